@@ -1,0 +1,1 @@
+"""An OpenHands agent in Slack, run from cron."""
