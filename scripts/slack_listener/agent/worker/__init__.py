@@ -1,0 +1,1 @@
+"""The processes that load openhands-sdk. Nothing else imports it."""

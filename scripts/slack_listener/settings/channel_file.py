@@ -1,0 +1,59 @@
+"""The optional TOML file of settings by channel."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from slack_listener.errors import SetupError
+from slack_listener.settings import values
+from slack_listener.settings.definitions import DEFINITIONS
+from slack_listener.settings.sources import read_text
+
+_KEYS = {name: each for name, each in DEFINITIONS.items() if each.per_channel}
+
+
+def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]:
+    """Settings by channel id or `#name`. What is wrong is added to `problems`."""
+    try:
+        document = tomllib.loads(read_text(path))
+        channels = values.tables(document.pop("channels", {}))
+    except SetupError as error:
+        problems.append(f"SLACK_LISTENER_CONFIG: {error}")
+        return {}
+    except ValueError as error:
+        problems.append(f"{path.name}: {error}. Each channel is a table such as [channels.ops].")
+        return {}
+    problems += [f"{path.name}: {_unknown(key, ['channels'])}" for key in document]
+    overrides: dict[str, dict[str, Any]] = {}
+    for name, table in channels.items():
+        where = f"{path.name}, [channels.{name}]"
+        try:
+            section = overrides.setdefault(values.channel(name), {})
+        except ValueError as error:
+            problems.append(f"{where}: {error}")
+            continue
+        problems += [f"{where}: {problem}" for problem in _fill(section, table, path.parent)]
+    return overrides
+
+
+def _fill(section: dict[str, Any], table: dict[str, Any], folder: Path) -> Iterable[str]:
+    for typed, value in table.items():
+        key = typed.lower().replace("-", "_")
+        if key not in _KEYS:
+            yield (
+                f"{typed} cannot be set by channel" if key in DEFINITIONS else _unknown(key, _KEYS)
+            )
+            continue
+        try:
+            section[key] = _KEYS[key].read(value)
+        except ValueError as error:
+            yield f"{typed}: {error}"
+    if "skills" in section:
+        section["skills"] = tuple(folder / skill for skill in section["skills"])
+
+
+def _unknown(key: str, known: Iterable[str]) -> str:
+    closest = difflib.get_close_matches(key, known, n=1, cutoff=0)[0]
+    return f"unknown key {key!r}; did you mean {closest!r}?"

@@ -1,0 +1,224 @@
+"""Every setting, once. The environment, the channel file and the reference page all use these."""
+
+# fmt: off
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from slack_listener.settings import values as read
+
+
+class Definition(NamedTuple):
+    variable: str
+    read: read.Reader[Any]
+    meaning: str
+    per_channel: bool
+    secret: bool
+
+
+def _setting(
+    variable: str, reader: read.Reader[Any], default: object, meaning: str,
+    *, per_channel: bool = False, secret: bool = False,
+) -> Any:
+    definition = Definition(variable, reader, meaning, per_channel, secret)
+    return field(default=default, repr=not secret, metadata={"definition": definition})
+
+
+def _channel_setting(variable: str, reader: read.Reader[Any], default: object, meaning: str) -> Any:
+    return _setting(variable, reader, default, meaning, per_channel=True)
+
+
+@dataclass(frozen=True)
+class Settings:
+    # Slack
+    bot_token: str = _setting(
+        "SLACK_BOT_TOKEN", read.token("xoxb-", "xoxe.xoxb-"), "",
+        "The Slack app's bot token. Required.", secret=True)
+    user_token: str = _setting(
+        "SLACK_USER_TOKEN", read.token("xoxp-", "xoxe.xoxp-"), "",
+        "A user token, for the search of scope `all-accessible`.", secret=True)
+    app_token: str = _setting(
+        "SLACK_APP_TOKEN", read.token("xapp-"), "",
+        "An app-level token. With it, a listening tick also opens Socket Mode.", secret=True)
+    api_url: str = _setting(
+        "SLACK_API_URL", read.url, "https://slack.com/api/", "Slack's Web API.")
+    reads_per_minute: int = _setting(
+        "SLACK_READS_PER_MINUTE", read.count(1), 50,
+        "Slack's limit for history calls, and again for replies calls.")
+
+    # Finding requests
+    scope: str = _setting(
+        "SLACK_CHANNEL_SCOPE", read.choice("single", "list", "all-public", "all-accessible"), "",
+        "`single`, `list`, `all-public` (those the bot joined) or `all-accessible` (also private"
+        " ones, and search). Unset: the channels named below, or else `all-public`.")
+    channel_id: str = _setting(
+        "SLACK_CHANNEL_ID", read.channel, "", "One channel: its id, `#name` or link.")
+    channel_ids: tuple[str, ...] = _setting(
+        "SLACK_CHANNEL_IDS", read.several(read.channel), (), "Several channels.")
+    direct_messages: bool = _setting(
+        "SLACK_DIRECT_MESSAGES", read.flag, False, "Answer direct messages, without a trigger.")
+    phrases: tuple[str, ...] = _channel_setting(
+        "SLACK_TRIGGER_PHRASES", read.several(read.text, separators=r"[,，\n]"), (),
+        "Comma-separated trigger phrases. A mention of the bot always triggers.")
+    trigger: str = _channel_setting(
+        "SLACK_TRIGGER", read.choice("mention", "all"), "mention",
+        "`mention` (or a phrase), or `all` top-level messages.")
+    require_trigger: bool = _channel_setting(
+        "SLACK_REQUIRE_TRIGGER", read.flag, False,
+        "Threads start muted: follow-ups need the trigger until `!unmute`.")
+    allowed_users: tuple[str, ...] = _channel_setting(
+        "SLACK_ALLOWED_USERS", read.several(read.account_or_members), ("members",),
+        "Who may ask, by id. `members` stands for the workspace's full members; guests, other"
+        " companies' users and bots count only when listed.")
+    allowed_bots: tuple[str, ...] = _channel_setting(
+        "SLACK_ALLOWED_BOTS", read.several(read.account), (),
+        "Bots that may ask as well, by bot id or user id.")
+    requests_per_hour: int = _channel_setting(
+        "SLACK_REQUESTS_PER_HOUR", read.count(1), 60, "Turns that one person or bot may start.")
+    lookback_minutes: float = _setting(
+        "SLACK_POLL_LOOKBACK_MINUTES", read.number(0, 43_200), 15,
+        "How far back a channel's first scan goes.")
+    catch_up_hours: float = _setting(
+        "SLACK_CATCH_UP_HOURS", read.number(0.1, 8760), 24,
+        "Missed requests up to this age run; older ones get one short notice.")
+    horizon_hours: float = _setting(
+        "SLACK_THREAD_HORIZON_HOURS", read.number(0, 8760), 72,
+        "Triggers are found under any parent this young.")
+    follow_days: float = _setting(
+        "SLACK_FOLLOW_DAYS", read.number(0, 365), 14,
+        "How long a quiet thread that the agent answered is still read.")
+
+    # Answering
+    reply_mode: str = _channel_setting(
+        "SLACK_REPLY_MODE", read.choice("none", "thread", "thread+reaction"), "thread",
+        "`none` (post nothing), `thread`, or `thread+reaction`.")
+    ack_reaction: str = _setting(
+        "SLACK_ACK_REACTION", read.emoji, "eyes", "Marks a request as seen.")
+    done_reaction: str = _setting(
+        "SLACK_DONE_REACTION", read.emoji, "white_check_mark", "Marks it as answered.")
+    fail_reaction: str = _setting(
+        "SLACK_FAIL_REACTION", read.emoji, "warning", "Marks it as failed.")
+    progress: str = _channel_setting(
+        "SLACK_PROGRESS", read.choice("cards", "text", "off"), "cards",
+        "Show progress as `cards`, as one edited `text` message, or `off`.")
+    file_limit_mb: float = _setting(
+        "SLACK_FILE_LIMIT_MB", read.number(0, 1000), 20, "The largest file taken or sent.")
+
+    # What the agent sees
+    thread_context: bool = _channel_setting(
+        "SLACK_INCLUDE_THREAD_CONTEXT", read.flag, True, "Show it the thread's other messages.")
+    channel_recent: int = _channel_setting(
+        "SLACK_INCLUDE_CHANNEL_RECENT", read.count(0, 200), 0,
+        "Show it this many earlier messages of the channel.")
+    resolve_user_ids: bool = _setting(
+        "SLACK_RESOLVE_USER_IDS", read.flag, True, "Show it names in place of user ids.")
+    history_tool: bool = _channel_setting(
+        "SLACK_HISTORY_TOOL", read.flag, False, "Give it the read-only `slack` tool.")
+    history_cross_channel_users: tuple[str, ...] = _setting(
+        "SLACK_HISTORY_CROSS_CHANNEL_USER_IDS", read.several(read.account), (),
+        "Who may have it read other channels, from a direct message.")
+    history_channels: tuple[str, ...] = _setting(
+        "SLACK_HISTORY_ALLOWED_CHANNELS", read.several(read.channel), (),
+        "The only other channels that it may then read. Unset: any that the bot is in.")
+
+    # The agent
+    model: str = _channel_setting(
+        "LLM_MODEL", read.text, "",
+        "The model. Required, except on the runner. `LLM_API_KEY`, `LLM_BASE_URL` and other"
+        " `LLM_*` variables go to the SDK as they are.")
+    instructions: str = _channel_setting(
+        "AGENT_INSTRUCTIONS", read.text, "", "Standing instructions for new conversations.")
+    repository: str = _channel_setting(
+        "AGENT_REPOSITORY", read.repository, "", "A git repository to clone for each thread.")
+    skills: tuple[Path, ...] = _channel_setting(
+        "AGENT_SKILLS", read.several(read.path, separators=r"[,\n]"), (),
+        "Skill folders, each with a `SKILL.md`.")
+    mcp_servers: Mapping[str, Mapping[str, Any]] | None = _channel_setting(
+        "AGENT_MCP_SERVERS", read.tables, None,
+        "MCP servers by name, as JSON. `${NAME}` stands for one of `AGENT_SECRETS`.")
+    secret_names: tuple[str, ...] = _setting(
+        "AGENT_SECRETS", read.several(read.agent_secret), (),
+        "Names of the variables that the agent's commands may use.")
+    backend: str = _setting(
+        "AGENT_BACKEND", read.choice("embedded", "server"), "embedded",
+        "Run turns in `embedded` workers, or on an agent-`server`.")
+    server_urls: tuple[str, ...] = _setting(
+        "AGENT_SERVER_URLS", read.several(read.url), (),
+        "The agent-servers. Unset: the runner's own.")
+    server_key: str = _setting(
+        "AGENT_SERVER_API_KEY", read.text, "", "Their session key.", secret=True)
+    confinement: bool = _setting(
+        "AGENT_CONFINEMENT", read.flag, True, "`off` says that the machine itself is the sandbox.")
+    max_parallel: int = _setting(
+        "AGENT_MAX_PARALLEL", read.count(1, 256), 8, "Turns that one tick runs at once.")
+    timeout_minutes: float = _channel_setting(
+        "AGENT_TIMEOUT_MINUTES", read.number(0.01), 30, "Working time allowed to one turn.")
+
+    # Approvals and budgets
+    approval: str = _channel_setting(
+        "AGENT_APPROVAL", read.choice("risky", "always", "never"), "",
+        "Which actions wait for approval: `risky`, `always` or `never`. Unset: `risky` when"
+        " confined, else `always`.")
+    approvers: tuple[str, ...] = _channel_setting(
+        "SLACK_APPROVERS", read.several(read.account), (),
+        "Who decides. Unset: the person whose request led to the action.")
+    approval_hours: float = _channel_setting(
+        "AGENT_APPROVAL_HOURS", read.number(0.0001, 336), 24,
+        "After this long, an undecided action is refused.")
+    turn_budget_usd: float = _channel_setting(
+        "AGENT_TURN_BUDGET_USD", read.number(), 10, "The most that one turn may cost.")
+    daily_budget_usd: float = _channel_setting(
+        "AGENT_DAILY_BUDGET_USD", read.number(), 100, "The most per channel and UTC day.")
+    turn_budget_tokens: int = _channel_setting(
+        "AGENT_TURN_BUDGET_TOKENS", read.count(), 5_000_000,
+        "The cap on a turn, for a model without a price.")
+    daily_budget_tokens: int = _channel_setting(
+        "AGENT_DAILY_BUDGET_TOKENS", read.count(), 50_000_000,
+        "The cap per channel and UTC day, for a model without a price.")
+
+    # Running
+    state_dir: Path = _setting(
+        "SLACK_STATE_DIR", read.path, Path("~/.local/state/slack-listener"),
+        "The database, the log and the threads' folders; one per listener. The default follows"
+        " `XDG_STATE_HOME`.")
+    config_file: Path | None = _setting(
+        "SLACK_LISTENER_CONFIG", read.path, None, "A TOML file of settings by channel.")
+    lease_seconds: float = _setting(
+        "SLACK_LEASE_SECONDS", read.number(1, 3600), 60,
+        "How long after a tick dies its threads are taken over.")
+    listen_seconds: float | None = _setting(
+        "SLACK_LISTEN_SECONDS", read.number(), None,
+        "Scan for at least this long, then end when the turns do; 0 is one scan. Unset: an idle"
+        " tick exits at once, and a busy one stays until five quiet minutes have passed.")
+    log_format: str = _setting(
+        "SLACK_LOG_FORMAT", read.choice("text", "json"), "text", "`text` or `json`.")
+    heartbeat_url: str = _setting(
+        "SLACK_HEARTBEAT_URL", read.url, "",
+        "Fetched by every healthy tick, so that a monitor notices when they stop.", secret=True)
+
+    # Gathered while loading.
+    env_file: Path | None = None
+    llm: Mapping[str, str] = field(default_factory=dict, repr=False)
+    agent_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    known_secrets: tuple[str, ...] = field(default=(), repr=False)
+    overrides: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The channels named by id or `#name`."""
+        return tuple(dict.fromkeys(filter(None, (self.channel_id, *self.channel_ids))))
+
+    @property
+    def retention_seconds(self) -> float:
+        """How long a quiet thread's record is kept: past every window that could find it again."""
+        return 3600 * (max(self.follow_days * 24, self.horizon_hours, self.catch_up_hours) + 24)
+
+    def for_channel(self, channel: str, name: str = "") -> Self:
+        changes = {**self.overrides.get(f"#{name}", {}), **self.overrides.get(channel, {})}
+        return replace(self, **changes) if changes else self
+
+
+DEFINITIONS: dict[str, Definition] = {
+    each.name: each.metadata["definition"] for each in fields(Settings) if each.metadata
+}

@@ -1,0 +1,91 @@
+"""Turning variables into checked settings."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from slack_listener.errors import SetupError
+from slack_listener.settings import values
+from slack_listener.settings.definitions import DEFINITIONS, Settings
+from slack_listener.settings.sources import env_file
+
+_SECRET_NAME = re.compile(
+    r"(SLACK|LLM|AGENT|AUTOMATION|SESSION|OPENHANDS)_(\w+_)?(TOKEN|KEY)(_ID)?"
+)
+
+
+def load(variables: Mapping[str, str], required: Collection[str] = ()) -> Settings:
+    """Read every setting, or raise one error that names every bad variable."""
+    problems = [f"{name}: not set" for name in required if name not in variables]
+    found: dict[str, Any] = {}
+    for name, definition in DEFINITIONS.items():
+        if (typed := variables.get(definition.variable)) is not None:
+            try:
+                found[name] = definition.read(typed)
+            except ValueError as error:
+                problems.append(f"{definition.variable}: {error}")
+    settings = _complete(Settings(**found), variables)
+    if settings.config_file:
+        # Imported here: most listeners have no such file, and an idle tick counts milliseconds.
+        from slack_listener.settings.channel_file import read_overrides
+
+        settings = replace(settings, overrides=read_overrides(settings.config_file, problems))
+    named = {problem.partition(":")[0] for problem in problems}
+    problems += [each for each in _conflicts(settings) if each.partition(":")[0] not in named]
+    if "SLACK_BOT_TOKEN" in required:  # Verbs that only read state can do without secrets.
+        missing = [name for name in settings.secret_names if name not in variables]
+        problems += [f"AGENT_SECRETS: {name} is not set" for name in missing]
+    if problems:
+        raise SetupError("\n  ".join(["These settings need fixing:", *dict.fromkeys(problems)]))
+    return settings
+
+
+def is_secret(variable: str) -> bool:
+    """Whether one of the listener's, the SDK's or the runner's variables holds a secret."""
+    marked = any(each.secret for each in DEFINITIONS.values() if each.variable == variable)
+    return marked or variable == "LLM_EXTRA_HEADERS" or bool(_SECRET_NAME.fullmatch(variable))
+
+
+def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
+    file = env_file(variables)
+    state_dir = settings.state_dir.expanduser()
+    if "SLACK_STATE_DIR" not in variables and (state_home := variables.get("XDG_STATE_HOME")):
+        state_dir = Path(state_home) / "slack-listener"
+    agent_secrets = {name: variables[name] for name in settings.secret_names if name in variables}
+    own_secrets = [values.text(value) for name, value in variables.items() if is_secret(name)]
+    # Cron's working directory is an accident, so relative paths start at the .env file.
+    return replace(
+        settings,
+        scope=settings.scope or ("list" if settings.channels else "all-public"),
+        api_url=settings.api_url.rstrip("/") + "/",
+        state_dir=file.parent / state_dir,
+        config_file=settings.config_file and file.parent / settings.config_file,
+        skills=tuple(file.parent / skill for skill in settings.skills),
+        env_file=file,
+        llm={name: values.text(each) for name, each in variables.items() if name[:4] == "LLM_"},
+        agent_secrets=agent_secrets,
+        known_secrets=(*own_secrets, *agent_secrets.values()),
+    )
+
+
+def _conflicts(settings: Settings) -> Iterator[str]:
+    if settings.scope == "single" and len(settings.channels) != 1:
+        yield "SLACK_CHANNEL_ID: scope single needs exactly one channel"
+    if settings.scope == "list" and not settings.channels:
+        yield "SLACK_CHANNEL_IDS: scope list needs at least one channel"
+    if settings.scope == "all-accessible" and not settings.user_token:
+        yield "SLACK_USER_TOKEN: scope all-accessible needs it, to search"
+    for each in (settings, *(replace(settings, **table) for table in settings.overrides.values())):
+        if each.history_tool and each.backend == "server":
+            yield (
+                "SLACK_HISTORY_TOOL: an agent-server would store what the tool reads;"
+                " turn it off, or use AGENT_BACKEND=embedded"
+            )
+        for skill in each.skills:
+            if not (skill / "SKILL.md").is_file():
+                yield f"AGENT_SKILLS: there is no SKILL.md in {skill}"
+        for name in re.findall(r"\$\{(\w+)\}", str(each.mcp_servers)):
+            if name not in each.secret_names:
+                yield f"AGENT_MCP_SERVERS: ${{{name}}} is not one of AGENT_SECRETS"

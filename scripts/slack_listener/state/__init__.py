@@ -1,0 +1,1 @@
+"""Where claims, threads and leases are kept."""

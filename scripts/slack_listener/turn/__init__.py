@@ -1,0 +1,1 @@
+"""Advancing one thread, from its claims to its answers."""
