@@ -41,6 +41,7 @@ def test_bad_metadata_is_dropped_with_only_a_warning(client, channel):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The top-level `text` argument is missing")
 def test_post_past_a_limit_is_refused(slack, client, channel, refusal, content, error):
     assert refusal(client.chat_postMessage, channel=channel, **content)["error"] == error
     assert slack.history(channel) == []
