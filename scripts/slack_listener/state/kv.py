@@ -9,17 +9,16 @@ import hashlib
 import itertools
 import string
 import zlib
-from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, unquote
 
 import msgspec
 import requests
-import tenacity
-from requests.adapters import HTTPAdapter
 
 from slack_listener.errors import SetupError, Unavailable
+from slack_listener.service import Service, with_retries
 
 # The runner's limits.
 VALUE_BYTES = 64_000  # of 65,536
@@ -29,8 +28,6 @@ PAGE_KEYS = 1_000
 MAX_PARTS = BATCH_OPERATIONS - 1
 PAGE_OVERLAP_KEYS = 50
 PART_PREFIX = "zz-part:"  # sorts last, so parts never lengthen a listing
-TIMEOUT_SECONDS = 10  # longer than the five that the runner waits for a database lock
-CONNECTIONS = 32
 
 type Operation = dict[str, object]
 
@@ -48,15 +45,6 @@ class _Page(msgspec.Struct):
     keys: list[str]
 
 
-def _with_retries[T](attempt: Callable[[], T]) -> T:
-    return tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(Unavailable),
-        wait=tenacity.wait_random_exponential(multiplier=0.05, max=2),
-        stop=tenacity.stop_after_attempt(8) | tenacity.stop_after_delay(2 * TIMEOUT_SECONDS),
-        reraise=True,
-    )(attempt)
-
-
 class KvStore:
     """One automation's keys. Threads may share an instance.
 
@@ -64,14 +52,16 @@ class KvStore:
     """
 
     def __init__(self, api_url: str, token: str, automation_id: str | None = None) -> None:
-        self._url = f"{api_url.rstrip('/')}/v1/kv"
-        self._session = requests.Session()
-        self._session.mount(self._url, HTTPAdapter(pool_maxsize=CONNECTIONS))
-        self._session.headers["Authorization"] = f"Bearer {token}"
-        self._session.params = {"automation_id": automation_id} if automation_id else {}
+        self._automation_id = automation_id
+        self._service = Service(
+            "The runner's KV store",
+            f"{api_url.rstrip('/')}/v1/kv",
+            {"Authorization": f"Bearer {token}"},
+            remedy="Check AUTOMATION_API_URL and its token.",
+        )
 
     def get(self, key: str) -> bytes | None:
-        return _with_retries(lambda: self._read(key))
+        return with_retries(lambda: self._read(key))
 
     def create(self, key: str, value: bytes) -> bool:
         operations = _writes(key, value)
@@ -92,22 +82,22 @@ class KvStore:
                 raise Unavailable(f"The runner's KV store did not take {key}.")
             return stored == value
 
-        return _with_retries(attempt)
+        return with_retries(attempt)
 
     def put(self, key: str, value: bytes) -> None:
         operations = _writes(key, value)
         # Clearing every unused part unseen is cheaper than asking what the old value had.
         operations += _deletes(_part_names(key)[len(operations) - 1 :])
-        _with_retries(lambda: self._write(operations))
+        with_retries(lambda: self._write(operations))
 
     def delete(self, key: str) -> None:
-        _with_retries(lambda: self._write(_deletes([_name(key), *_part_names(key)])))
+        with_retries(lambda: self._write(_deletes([_name(key), *_part_names(key)])))
 
     def keys(self, prefix: str) -> list[str]:
         seen: set[str] = set()
         offset = 0
         while True:
-            page = self._page(offset)
+            page = with_retries(partial(self._page, offset))
             if offset and seen.isdisjoint(page):
                 # Deletions moved the later keys up by more than the overlap.
                 offset = max(0, offset - (PAGE_KEYS - PAGE_OVERLAP_KEYS))
@@ -120,11 +110,11 @@ class KvStore:
         return sorted(key for key in keys if key.startswith(prefix))
 
     def close(self) -> None:
-        self._session.close()
+        self._service.close()
 
     def _page(self, offset: int) -> list[str]:
         query = {"limit": PAGE_KEYS, "offset": offset}
-        return _with_retries(lambda: _decode(self._send("GET", "", params=query), _Page)).keys
+        return self._service.decode(self._send("GET", "", params=query), _Page).keys
 
     def _read(self, key: str) -> bytes | None:
         head = self._fetch(_name(key))
@@ -140,43 +130,22 @@ class KvStore:
         # Any other 404 is a wrong address, and must not pass for an empty store.
         if response.status_code == HTTPStatus.NOT_FOUND and "key_not_found" in response.text:
             return None
-        return _decode(response, _Entry).value
+        return self._service.decode(response, _Entry).value
 
     def _write(self, operations: list[Operation]) -> bool:
         """Apply a batch. False means that its create-if-absent found the key taken."""
         response = self._send("POST", "/batch", json={"operations": operations})
         if response.status_code == HTTPStatus.BAD_REQUEST and "already exists" in response.text:
             return False
-        _decode(response, dict)
+        self._service.decode(response, dict)
         return True
 
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
-        try:
-            return self._session.request(
-                method, self._url + path, timeout=TIMEOUT_SECONDS, **options
-            )
-        except ValueError as error:  # requests' complaints about the address or the token
-            raise SetupError("AUTOMATION_API_URL or its token is malformed.") from error
-        except requests.RequestException as error:
-            raise Unavailable(f"The runner's KV store did not answer: {error}") from error
-
-
-def _decode[T](response: requests.Response, shape: type[T]) -> T:
-    status = response.status_code
-    if response.ok:
-        try:
-            return msgspec.json.decode(response.content, type=shape)
-        except msgspec.DecodeError as error:
-            raise SetupError(f"{response.url} did not return our KV data: {error}") from error
-    problem = f"The runner's KV store answered {status}: {response.text[:200]}"
-    passing = status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in (
-        HTTPStatus.REQUEST_TIMEOUT,
-        HTTPStatus.CONFLICT,
-        HTTPStatus.TOO_MANY_REQUESTS,
-    )
-    if passing and "AUTOMATION_KV_SECRET" not in response.text:
-        raise Unavailable(problem)
-    raise SetupError(f"{problem}. Check AUTOMATION_API_URL, its token and the runner's settings.")
+        query = {"automation_id": self._automation_id, **options.pop("params", {})}
+        response = self._service.send(method, path, params=query, **options)
+        if not response.ok and "AUTOMATION_KV_SECRET" in response.text:
+            raise SetupError("The runner's KV store is off. Start it with AUTOMATION_KV_SECRET.")
+        return response
 
 
 def _name(key: str) -> str:

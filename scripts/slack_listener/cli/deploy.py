@@ -1,0 +1,139 @@
+"""Create or update the listener on an OpenHands automation runner."""
+
+import argparse
+import json
+import os
+import re
+from collections.abc import Mapping
+
+from slack_listener.errors import SetupError
+from slack_listener.runner.automations import Capabilities
+from slack_listener.runner.deployment import SOCKET_SOURCE, Deployment, Plan
+from slack_listener.runner.shipped_settings import (
+    load_without_secrets,
+    needed_secrets,
+    settings_files,
+)
+from slack_listener.runner.tarball import build_tarball
+from slack_listener.runner.trigger import event_trigger
+from slack_listener.settings import Settings, values, variables
+
+SCHEDULES = {"poll": "* * * * *", "push": "*/5 * * * *"}
+SHORTEST_TIMEOUT_SECONDS = 60
+LONGEST_TIMEOUT_SECONDS = 1800
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_name_argument(parser)
+    add = parser.add_argument
+    add("--mode", choices=list(SCHEDULES), default="poll", help="default: %(default)s")
+    add(
+        "--source",
+        choices=["webhook", "socket"],
+        help="in push mode: a signed webhook (the default) or the runner's Socket Mode source",
+    )
+    add("--schedule", metavar="CRON", help="default: every minute, or every five in push mode")
+    add("--timeout", type=int, metavar="SECONDS", help="of one run; default: the runner's longest")
+    add("--model", metavar="PROFILE", help="one of the platform's model profiles")
+    add("--alongside", action="store_true", help="allow listeners of other apps or channels")
+    add("--skip-secret-check", action="store_true", help="for a platform that is out of reach")
+    add("--dry-run", action="store_true", help="check and show everything, change nothing")
+
+
+def add_name_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--name",
+        type=_name,
+        default="slack-listener",
+        help="the automation's; default: %(default)s",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    found = variables(os.environ)
+    settings = load_without_secrets(found)
+    signing_secret = _signing_secret(args, found)
+    files = settings_files(found, settings)
+    # Outside the run's directory, and apart from any other listener on that machine.
+    files[".env"] += f"SLACK_STATE_DIR=~/.local/state/slack-listener-runs/{args.name}\n".encode()
+    tarball = build_tarball(files)
+
+    deployment = Deployment(found, args.name)
+    plan = _plan(args, settings, deployment.api.capabilities())
+    _check(args, deployment, needed_secrets(found, settings))
+    action = "update" if deployment.listener else "create"
+    if args.dry_run:
+        print(f"Would {action} {args.name} at {deployment.url}, from {len(tarball):,} bytes:")
+        print(json.dumps(plan.listener_fields(), indent=2), files[".env"].decode(), sep="\n")
+        return 0
+
+    webhook_url = signing_secret and deployment.register_webhook(signing_secret)
+    listener = deployment.apply(plan, tarball)
+    print(f"{action.title()}d {args.name} ({listener.id}). It polls at `{plan.schedule}`.")
+    if webhook_url:
+        print(f"Its webhook is {webhook_url}")
+        print("The runner does not answer Slack's URL check, so give Slack the address of a relay:")
+        print(f"  run.sh relay {webhook_url}")
+    return 0
+
+
+def _name(typed: str) -> str:
+    # It also names the webhook's source and a folder.
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,43}[a-z0-9])?", typed) or typed == SOCKET_SOURCE:
+        raise argparse.ArgumentTypeError(
+            f"expected up to 45 lowercase letters, digits and hyphens, other than {SOCKET_SOURCE!r}"
+        )
+    return typed
+
+
+def _signing_secret(args: argparse.Namespace, found: Mapping[str, str]) -> str | None:
+    if args.source and args.mode != "push":
+        raise SetupError("--source needs --mode push.")
+    if args.mode != "push" or args.source == "socket":
+        return None
+    secret = values.text(found.get("SLACK_SIGNING_SECRET", ""))
+    if not re.fullmatch(r"[\w-]{8,255}", secret):
+        raise SetupError(
+            "A webhook needs SLACK_SIGNING_SECRET: the Slack app's Signing Secret, under Basic"
+            " Information."
+        )
+    return secret
+
+
+def _plan(args: argparse.Namespace, settings: Settings, runner: Capabilities) -> Plan:
+    if "kvStore" not in runner.features:
+        raise SetupError("This runner has no KV store. Start it with AUTOMATION_KV_SECRET.")
+    if args.source == "socket" and SOCKET_SOURCE not in runner.event_sources:
+        raise SetupError(
+            "This runner has no Socket Mode source. Start it with AUTOMATION_SLACK_APPS, or use"
+            " --source webhook."
+        )
+    longest = runner.max_automation_timeout_seconds
+    timeout_seconds = (
+        min(longest, LONGEST_TIMEOUT_SECONDS) if args.timeout is None else args.timeout
+    )
+    if not SHORTEST_TIMEOUT_SECONDS <= timeout_seconds <= longest:
+        raise SetupError(f"--timeout: expected {SHORTEST_TIMEOUT_SECONDS} to {longest} seconds.")
+    source = SOCKET_SOURCE if args.source == "socket" else args.name
+    return Plan(
+        schedule=args.schedule or SCHEDULES[args.mode],
+        timeout_seconds=timeout_seconds,
+        model_profile=args.model,
+        event_trigger=event_trigger(source, settings) if args.mode == "push" else None,
+    )
+
+
+def _check(args: argparse.Namespace, deployment: Deployment, secret_names: list[str]) -> None:
+    running = deployment.listener and deployment.listener.state == "ACTIVE"
+    if deployment.other_listeners and not (args.alongside or running):
+        other = deployment.other_listeners[0]
+        raise SetupError(
+            f"The listener {other} is already on this runner. Automations share no state, so both"
+            f" would answer the same message. To change it, pass --name {other}. If this one has"
+            " another Slack app or other channels, pass --alongside."
+        )
+    if not args.skip_secret_check and (missing := deployment.missing_secrets(secret_names)):
+        raise SetupError(
+            f"The platform lacks these secrets: {', '.join(missing)}. Add them under Settings,"
+            " Secrets, then deploy again."
+        )

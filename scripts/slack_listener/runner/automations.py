@@ -1,0 +1,100 @@
+"""The runner's management API."""
+
+from typing import Any
+
+import msgspec
+
+from slack_listener.service import Service, with_retries
+
+PAGE_ITEMS = 100
+
+
+class Automation(msgspec.Struct):
+    id: str
+    name: str
+    state: str
+    tarball_path: str
+    tags: list[str] | None = None
+    timeout: int | None = None
+
+
+class Webhook(msgspec.Struct):
+    id: str
+    source: str
+    webhook_url: str
+
+
+class Capabilities(msgspec.Struct):
+    features: list[str]
+    event_sources: list[str]
+    max_automation_timeout_seconds: int
+
+
+class Automations:
+    """Calls that create something are made once: a repeat could create it twice."""
+
+    def __init__(self, api_url: str, api_key: str) -> None:
+        self.service = Service(
+            "The runner",
+            f"{api_url.rstrip('/')}/v1",
+            {"Authorization": f"Bearer {api_key}"},
+            remedy="Check AUTOMATION_API_URL, which ends in /api/automation, and its key.",
+        )
+
+    def capabilities(self) -> Capabilities:
+        return self.service.get("/capabilities", Capabilities)
+
+    def all(self) -> list[Automation]:
+        return msgspec.convert(self._listing("", "automations"), list[Automation])
+
+    def get(self, automation_id: str) -> Automation:
+        return self.service.get(f"/{automation_id}", Automation)
+
+    def upload(self, name: str, tarball: bytes) -> str:
+        headers = {"Content-Type": "application/gzip"}
+        upload = self.service.call(
+            "POST", "/uploads", dict, params={"name": name}, headers=headers, data=tarball
+        )
+        return str(upload["tarball_path"])
+
+    def create(self, fields: dict[str, Any]) -> Automation:
+        return self.service.call("POST", "", Automation, json=fields)
+
+    def update(self, automation: Automation, fields: dict[str, Any]) -> Automation:
+        return with_retries(
+            lambda: self.service.call("PATCH", f"/{automation.id}", Automation, json=fields)
+        )
+
+    def delete(self, automation: Automation) -> None:
+        self.service.check(self.service.send("DELETE", f"/{automation.id}"))
+
+    def dispatch(self, automation: Automation) -> None:
+        self.service.call("POST", f"/{automation.id}/dispatch", dict)
+
+    def webhook(self, source: str) -> Webhook | None:
+        webhooks = msgspec.convert(self._listing("/webhooks", "webhooks"), list[Webhook])
+        return next((each for each in webhooks if each.source == source), None)
+
+    def create_slack_webhook(self, source: str, signing_secret: str) -> Webhook:
+        fields = {
+            "name": source,
+            "source": source,
+            "webhook_secret": signing_secret,
+            "event_key_expr": "event.type || type",
+            "signature_header": "X-Slack-Signature",
+            "signature_scheme": "slack_v0",
+        }
+        return self.service.call("POST", "/webhooks", Webhook, json=fields)
+
+    def delete_webhook(self, source: str) -> None:
+        if webhook := self.webhook(source):
+            self.service.check(self.service.send("DELETE", f"/webhooks/{webhook.id}"))
+
+    def _listing(self, path: str, field: str) -> list[object]:
+        items: list[object] = []
+        while True:
+            query = {"limit": PAGE_ITEMS, "offset": len(items)}
+            page = self.service.get(path, dict, params=query)[field]
+            items += page
+            if len(page) < PAGE_ITEMS:
+                return items

@@ -1,0 +1,69 @@
+"""Pass Slack's events to the runner's webhook, and echo the URL challenge that it ignores.
+
+The relay holds no secret. It echoes a challenge only after the runner accepted its signature.
+"""
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import requests
+
+from slack_listener.settings import values
+
+BODY_LIMIT_BYTES = 1_000_000
+TIMEOUT_SECONDS = 10
+_PASSED_HEADERS = ("Content-Type", "X-Slack-Signature", "X-Slack-Request-Timestamp")
+
+
+def relay(webhook_url: str, host: str, port: int) -> ThreadingHTTPServer:
+    class Handler(BaseHTTPRequestHandler):
+        timeout = TIMEOUT_SECONDS
+
+        def do_POST(self) -> None:
+            length = self.headers.get("Content-Length", "")
+            if not length.isdecimal() or int(length) > BODY_LIMIT_BYTES:
+                self.send_error(HTTPStatus.BAD_REQUEST, "Expected a body of at most 1 MB")
+                return
+            headers = {name: self.headers.get(name, "") for name in _PASSED_HEADERS}
+            status, text = _forward(webhook_url, headers, self.rfile.read(int(length)))
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain")
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    return ThreadingHTTPServer((host, port), Handler)
+
+
+def _forward(webhook_url: str, headers: dict[str, str], body: bytes) -> tuple[int, str]:
+    try:
+        response = requests.post(webhook_url, body, headers=headers, timeout=TIMEOUT_SECONDS)
+    except requests.RequestException:
+        return HTTPStatus.BAD_GATEWAY, ""  # Slack sends the event again.
+    match json.loads(body) if response.ok else None:
+        case {"type": "url_verification", "challenge": str(challenge)}:
+            return HTTPStatus.OK, challenge
+    return response.status_code, ""
+
+
+def main() -> str | None:
+    parser = argparse.ArgumentParser("run.sh relay", description=__doc__)
+    parser.add_argument("webhook_url", type=values.url, help="the address that deploy printed")
+    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
+    parser.add_argument("--port", type=int, default=3000, help="default: %(default)s")
+    args = parser.parse_args()
+    try:
+        server = relay(args.webhook_url, args.host, args.port)
+    except (OSError, OverflowError) as error:
+        return f"Cannot listen on {args.host}:{args.port}: {error}"
+    print(f"Relaying http://{args.host}:{server.server_port} to {args.webhook_url}", flush=True)
+    with server, suppress(KeyboardInterrupt):
+        server.serve_forever()
+    return None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
