@@ -19,7 +19,7 @@ venv=${SLACK_LISTENER_VENV:-~/.venvs/slack-listener}
 [[ $venv != \~/* ]] || venv=~/${venv:2}
 [[ $venv == /* ]] || venv=$PWD/$venv
 installed=$venv/installed.txt # a copy of the last lock file that was installed to the end
-unfinished=$venv/unfinished   # exists while an installer is at work, and after one died
+unfinished=$venv/unfinished   # the pins that an installer is working on, or died on
 
 fail() {
   echo "slack-listener: $*" >&2
@@ -87,13 +87,17 @@ install_tier() {
   # An installer that died may have left a package that only looks whole.
   [[ ! -e $unfinished ]] || repair=yes
   # Adding a tier leaves the smaller one untouched, and ticks can go on using it.
-  [[ -z $repair ]] && has_tier light || rm -f "$installed"
-  : >"$unfinished"
+  if has_tier light; then
+    grep -vxFf "$installed" "$lock" >"$unfinished"
+  else
+    rm -f "$installed"
+    cp "$lock" "$unfinished"
+  fi
   if [[ $python != "$venv/bin/python" ]]; then
     rm -f "$venv"/bin/python{,3,3.*} "$venv/bin/pip3"
     "$python" -Im venv --without-pip "$venv"
   fi
-  install_packages "$lock" "$repair" >&2 || fail "set-up failed; the next run tries again."
+  install_packages "$unfinished" "$repair" >&2 || fail "set-up failed; the next run tries again."
   cp "$lock" "$unfinished"
   mv "$unfinished" "$installed"
 }
