@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
     deployment = Deployment(found, args.name)
     plan = _plan(args, settings, deployment.api.capabilities())
-    _check(args, deployment, needed_secrets(found, settings))
+    _check(args, deployment, plan, needed_secrets(found, settings))
     action = "update" if deployment.listener else "create"
     if args.dry_run:
         print(f"Would {action} {args.name} at {deployment.url}, from {len(tarball):,} bytes:")
@@ -123,7 +123,11 @@ def _plan(args: argparse.Namespace, settings: Settings, runner: Capabilities) ->
     )
 
 
-def _check(args: argparse.Namespace, deployment: Deployment, secret_names: list[str]) -> None:
+def _check(
+    args: argparse.Namespace, deployment: Deployment, plan: Plan, secret_names: list[str]
+) -> None:
+    if objections := deployment.objections(plan):
+        raise SetupError("\n  ".join(["The runner would refuse this:", *objections]))
     running = deployment.listener and deployment.listener.state == "ACTIVE"
     if deployment.other_listeners and not (args.alongside or running):
         other = deployment.other_listeners[0]

@@ -1,5 +1,6 @@
 """The runner's management API."""
 
+import uuid
 from typing import Any
 
 import msgspec
@@ -24,7 +25,7 @@ class Webhook(msgspec.Struct):
     webhook_url: str
 
 
-class Capabilities(msgspec.Struct):
+class Capabilities(msgspec.Struct, rename="camel"):
     features: list[str]
     event_sources: list[str]
     max_automation_timeout_seconds: int
@@ -49,6 +50,13 @@ class Automations:
 
     def get(self, automation_id: str) -> Automation:
         return self.service.get(f"/{automation_id}", Automation)
+
+    def objections(self, fields: dict[str, Any]) -> list[str]:
+        """What the runner would hold against a new automation, its tarball aside."""
+        unmade = {"name": "draft", "tarball_path": f"oh-internal://uploads/{uuid.UUID(int=0)}"}
+        draft = {"endpoint": "/v1", "draft": unmade | fields}
+        verdict = with_retries(lambda: self.service.call("POST", "/validate", dict, json=draft))
+        return [f"{error['field']}: {error['message']}" for error in verdict["errors"]]
 
     def upload(self, name: str, tarball: bytes) -> str:
         headers = {"Content-Type": "application/gzip"}

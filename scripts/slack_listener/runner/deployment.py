@@ -5,7 +5,7 @@ In push mode a second one wakes it on a schedule.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from slack_listener.errors import SetupError
@@ -74,6 +74,12 @@ class Deployment:
         else:
             platform = CloudPlatform(self.url.removesuffix("/api/automation"), self._key)
         return sorted(set(names) - platform.secret_names())
+
+    def objections(self, plan: Plan) -> list[str]:
+        """The runner's verdict on the schedule and the model, asked before anything changes."""
+        fields = replace(plan, event_trigger=None).listener_fields()
+        del fields["tags"]  # A draft has none.
+        return self.api.objections(fields)
 
     def apply(self, plan: Plan, tarball: bytes) -> Automation:
         # Earlier uploads stay: a run that found its tarball gone would disable the automation.
