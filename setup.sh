@@ -61,12 +61,16 @@ install_packages() {
       ${repair:+--reinstall} --requirements "$lock"
     return
   fi
-  if [[ -n $repair || ! -x $venv/bin/pip3 ]]; then
-    "$venv/bin/python" -Im ensurepip >/dev/null ||
+  # Borrowing the base Python's pip saves the seconds that installing another would take.
+  local with_pip
+  with_pip=$(readlink -f "$venv/bin/python")
+  if ! "$with_pip" -Ic 'import pip' 2>/dev/null; then
+    with_pip=$venv/bin/python
+    "$with_pip" -Im ensurepip >/dev/null ||
       fail "this Python has no pip. Install uv, or your system's python3-venv package."
   fi
-  "$venv/bin/python" -Im pip install --quiet --disable-pip-version-check --no-deps \
-    ${repair:+--ignore-installed} --requirement "$lock"
+  "$with_pip" -Im pip --python "$venv/bin/python" install --quiet --disable-pip-version-check \
+    --no-deps ${repair:+--ignore-installed} --requirement "$lock"
 }
 
 install_tier() {
@@ -94,7 +98,7 @@ install_tier() {
     cp "$lock" "$unfinished"
   fi
   if [[ $python != "$venv/bin/python" ]]; then
-    rm -f "$venv"/bin/python{,3,3.*} "$venv/bin/pip3"
+    rm -f "$venv"/bin/python{,3,3.*}
     "$python" -Im venv --without-pip "$venv"
   fi
   install_packages "$unfinished" "$repair" >&2 || fail "set-up failed; the next run tries again."
