@@ -1,5 +1,6 @@
 """Every setting, once. The environment, the channel file and the reference page all use these."""
 
+# ruff: noqa: RUF009  (`_setting` returns a dataclass field)
 # fmt: off
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -150,6 +151,9 @@ class Settings:
         "AGENT_SERVER_API_KEY", read.text, "", "Their session key.", secret=True)
     confinement: bool = _setting(
         "AGENT_CONFINEMENT", read.flag, True, "`off` says that the machine itself is the sandbox.")
+    read_paths: tuple[Path, ...] = _setting(
+        "AGENT_READ_PATHS", read.several(read.path, separators=r"[,\n]"), (),
+        "More folders that a confined agent may read and run from, such as a toolchain.")
     max_parallel: int = _setting(
         "AGENT_MAX_PARALLEL", read.count(1, 256), 8, "Turns that one tick runs at once.")
     timeout_minutes: float = _channel_setting(

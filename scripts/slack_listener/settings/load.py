@@ -63,10 +63,12 @@ def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
         state_dir=file.parent / state_dir,
         config_file=settings.config_file and file.parent / settings.config_file,
         skills=tuple(file.parent / skill for skill in settings.skills),
+        read_paths=tuple(file.parent / path for path in settings.read_paths),
         env_file=file,
         llm={name: values.text(each) for name, each in variables.items() if name[:4] == "LLM_"},
         agent_secrets=agent_secrets,
-        known_secrets=(*own_secrets, *agent_secrets.values()),
+        # A shorter key is a local model's placeholder, such as "none": an ordinary word.
+        known_secrets=(*(key for key in own_secrets if len(key) >= 8), *agent_secrets.values()),
     )
 
 

@@ -1,0 +1,51 @@
+"""What each command does to a thread. None of them calls the model."""
+
+from collections.abc import Sequence
+
+from slack_listener.rules import approvals, replies, wording
+from slack_listener.rules.replies import Voice
+from slack_listener.rules.thread import Request, Result, Thread
+from slack_listener.rules.triggers import Command
+
+
+def obey(
+    thread: Thread, voice: Voice, request: Request, unfinished: Sequence[Request], now: float
+) -> None:
+    """Apply one command. `unfinished` are the thread's other requests, the turn's first."""
+    match request.decision.command:
+        case Command.STOP:
+            text = _stop(thread, voice, request, unfinished, now)
+        case Command.APPROVE | Command.DENY:
+            text = _decide(thread, request)
+        case Command.MUTE | Command.UNMUTE:
+            thread.muted = request.decision.command is Command.MUTE
+            text = wording.MUTED if thread.muted else wording.UNMUTED
+        case Command.STATUS:
+            text = wording.status(thread, now)
+        case _:
+            text = wording.HELP
+    replies.finish(thread, voice, [request], Result.OBEYED, text, now)
+
+
+def _stop(
+    thread: Thread, voice: Voice, stop: Request, unfinished: Sequence[Request], now: float
+) -> str:
+    earlier = [each for each in unfinished if each.message.at < stop.message.at]
+    if not earlier:
+        return wording.NOTHING_TO_STOP
+    approvals.decline_for_stop(thread, stop.message.user)
+    replies.finish(thread, voice, earlier, Result.STOPPED, wording.STOPPED, now)
+    return ""
+
+
+def _decide(thread: Thread, request: Request) -> str:
+    approval, user = approvals.pending(thread), request.message.user
+    if approval is None or not approvals.was_visible(approval, request):
+        return "" if request.clicked_action else wording.NOTHING_TO_DECIDE
+    if not approvals.may_decide(approval, user):
+        return wording.not_yours_to_decide(approval)
+    approved, why = request.decision.command is Command.APPROVE, request.decision.argument
+    if approved and why:
+        return wording.APPROVE_ALONE
+    approvals.decide(thread, user, approved=approved, why=why)
+    return ""  # The edit of the approval's post is the answer.

@@ -1,0 +1,81 @@
+"""Slack's markup: reading what comes in, and disarming what goes out."""
+
+import re
+from collections.abc import Callable
+
+_TOKEN_OR_ESCAPE = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>|&(amp|lt|gt);")
+_ESCAPES = {"amp": "&", "lt": "<", "gt": ">"}
+_MENTION = re.compile(r"<@([UWB][A-Z0-9]+)(?:\|[^<>]*)?>")
+_LIVE_TOKEN = re.compile(r"<(?=@[UWB]|!(?:here|channel|everyone|group|subteam))", re.IGNORECASE)
+_BARE_BROADCAST = re.compile(r"(?<![\w/])@(?=(?:here|channel|everyone)\b(?![.(-]\w))", re.I)
+_WORD_JOINER = "\u2060"
+
+
+def readable(text: str, name_of: Callable[[str], str] = str) -> str:
+    """The text as a person sees it. One pass, so that an escaped token stays text."""
+
+    def show(match: re.Match[str]) -> str:
+        if match[3]:
+            return _ESCAPES[match[3]]
+        target, label = unescape(match[1]), unescape(match[2] or "")
+        if target.startswith("@"):
+            return "@" + name_of(target[1:])
+        if target.startswith("#"):
+            return "#" + (label or target[1:])
+        if target.startswith("!"):
+            return label or "@" + target[1:]
+        # Slack links what looks like an address; the label is then what was typed.
+        if not label or target in (label, f"http://{label}", f"mailto:{label}"):
+            return label or target
+        return f"{label} ({target})"
+
+    return _TOKEN_OR_ESCAPE.sub(show, text)
+
+
+def prose(text: str) -> str:
+    """What the author spelled out, without the addresses of links."""
+
+    def show(match: re.Match[str]) -> str:
+        if match[3]:
+            return _ESCAPES[match[3]]
+        label = unescape(match[2] or "")
+        if match[1].startswith(("@", "#", "!")):
+            return f" {match[1][0].replace('!', '@')}{label.lstrip('@')} " if label else " "
+        return " " if "." in label else label
+
+    return _TOKEN_OR_ESCAPE.sub(show, text)
+
+
+def mentions(text: str) -> list[str]:
+    return _MENTION.findall(text)
+
+
+def without_mention(text: str, user: str) -> str:
+    return _MENTION.sub(lambda match: " " if match[1] == user else match[0], text)
+
+
+def escape(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def unescape(text: str) -> str:
+    return re.sub(r"&(amp|lt|gt);", lambda match: _ESCAPES[match[1]], text)
+
+
+def inert(markdown: str) -> str:
+    """Markdown that notifies nobody. Other angle brackets are left alone: answers hold code."""
+    return _BARE_BROADCAST.sub("@" + _WORD_JOINER, _LIVE_TOKEN.sub("&lt;", markdown))
+
+
+def fenced(text: str) -> str:
+    """A code block that `text` cannot close, with invisible characters spelled out."""
+    visible = "".join(
+        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text
+    )
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", visible)), default=0))
+    return f"{fence}\n{visible}\n{fence}"
+
+
+def code(text: str) -> str:
+    """A short name as inline code."""
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"

@@ -1,0 +1,85 @@
+"""Cutting Markdown into messages that Slack accepts, each of which renders by itself."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# Slack allows 12,000 "characters", and 50 blocks once Markdown is expanded. Counting bytes
+# keeps under the first however it counts.
+LIMIT_BYTES = 10_000
+LAYOUT_LIMIT = 20  # Each heading, rule, table or code block can make two blocks.
+
+_FENCE = re.compile(r"(\s*)(`{3,}(?=[^`]*$)|~{3,})")
+_HEADING_OR_RULE = re.compile(r" {0,3}(#{1,6}\s|([-*_] *){3,}$)")
+_TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*$")
+
+
+class _Block(NamedTuple):
+    body: str
+    is_layout: bool = False
+    head: str = ""  # Repeated on every piece: an opening fence, or a table's header.
+    tail: str = ""  # Closes every piece that is cut short.
+
+
+def split(markdown: str, limit_bytes: int = LIMIT_BYTES) -> list[str]:
+    parts, size, layout = [""], 0, 0
+    for block in _blocks(markdown.splitlines(keepends=True)):
+        for piece in _pieces(block, limit_bytes):
+            size, layout = size + _size(piece), layout + block.is_layout
+            if size > limit_bytes or layout > LAYOUT_LIMIT:
+                parts.append("")
+                size, layout = _size(piece), block.is_layout
+            parts[-1] += piece
+    return [part.strip("\n") for part in parts if part.strip()]
+
+
+def _blocks(lines: list[str]) -> Iterator[_Block]:
+    start = 0
+    while start < len(lines):
+        line, end = lines[start], start + 1
+        if fence := _FENCE.match(line):
+            closing = re.compile(rf"\s*{fence[2]}{fence[2][0]}*\s*")
+            while end < len(lines) and not closing.fullmatch(lines[end]):
+                end += 1
+            end += 1
+            yield _Block("".join(lines[start + 1 : end]), True, line, f"{fence[1]}{fence[2]}\n")
+        elif _starts_table(lines, start):
+            while end < len(lines) and "|" in lines[end]:
+                end += 1
+            yield _Block("".join(lines[start + 2 : end]), True, line + lines[start + 1])
+        elif _HEADING_OR_RULE.match(line):
+            yield _Block(line, True)
+        else:
+            while end < len(lines) and lines[end - 1].strip() and not _starts_layout(lines, end):
+                end += 1
+            yield _Block("".join(lines[start:end]))
+        start = end
+
+
+def _starts_table(lines: list[str], at: int) -> bool:
+    below = lines[at + 1] if at + 1 < len(lines) else ""
+    return "|" in lines[at] and "|" in below and bool(_TABLE_RULE.match(below))
+
+
+def _starts_layout(lines: list[str], at: int) -> bool:
+    line = lines[at]
+    return bool(_FENCE.match(line) or _HEADING_OR_RULE.match(line) or _starts_table(lines, at))
+
+
+def _pieces(block: _Block, limit_bytes: int) -> Iterator[str]:
+    body, _, head, tail = block
+    if _size(head + tail) > limit_bytes // 2:  # Too big to repeat.
+        body, head, tail = head + body, "", ""
+    start = 0
+    while _size(head + body[start : start + limit_bytes + 1]) > limit_bytes:
+        room = limit_bytes - _size(head + tail) - 1
+        fits = body[start : start + room].encode()[:room].decode(errors="ignore")
+        line_end = fits.rstrip().rfind("\n") + 1  # Never leaves a closing fence alone.
+        piece = fits[: line_end or fits.rfind(" ") + 1 or len(fits)]
+        yield head + piece + ("" if piece.endswith("\n") else "\n") + tail
+        start += len(piece)
+    yield head + body[start:]
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
