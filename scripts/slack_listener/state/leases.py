@@ -1,0 +1,117 @@
+"""Time-limited ownership, built on create-if-absent alone.
+
+A lease is the key `lease:<name>:<number>`. To take one, create the next number, then look
+again: whoever sees another live key backs off, so two can never both carry on.
+"""
+
+import threading
+import uuid
+from contextlib import suppress
+
+from msgspec import Struct
+
+from slack_listener import logs
+from slack_listener.clock import Clock
+from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.state.records import Records
+
+
+class _Term(Struct):
+    owner: str
+    seconds: float
+    expires_at: float
+
+    def is_live(self, now: float) -> bool:
+        # An expiry too far ahead comes from a clock that has since been set back.
+        return now < self.expires_at <= now + 2 * self.seconds
+
+
+class Lease:
+    def __init__(self, records: Records, clock: Clock, key: str, term: _Term) -> None:
+        self._records = records
+        self._clock = clock
+        self._key = key
+        self._term = term
+        self._released = threading.Event()
+        self._writing = threading.Lock()
+
+    @property
+    def is_live(self) -> bool:
+        """By the clock alone, which costs no call."""
+        return self._term.is_live(self._clock.now())
+
+    def check(self) -> None:
+        """Raise LeaseLost unless this is still the holder."""
+        stored = self._records.get(self._key, _Term)
+        if stored is None or stored.owner != self._term.owner or not self.is_live:
+            self._term.expires_at = 0
+            raise LeaseLost(self._key)
+
+    def renew(self) -> None:
+        with self._writing:
+            self.check()
+            term = _Term(
+                self._term.owner, self._term.seconds, self._clock.now() + self._term.seconds
+            )
+            self._records.put(self._key, term)
+            if not self.is_live:  # Frozen since the check: the write may have revived a lost key.
+                self._records.delete(self._key)
+                raise LeaseLost(self._key)
+            self._term = term
+
+    def keep_alive(self) -> None:
+        """Renew in the background until released or lost."""
+        threading.Thread(target=self._renew_forever, daemon=True).start()
+
+    def release(self) -> None:
+        self._released.set()
+        with self._writing, suppress(LeaseLost, Unavailable):  # It would expire anyway.
+            self.check()
+            self._term.expires_at = 0
+            self._records.delete(self._key)
+
+    def _renew_forever(self) -> None:
+        while not self._released.wait(self._term.seconds / 5):
+            try:
+                self.renew()
+            except (Unavailable, SetupError) as error:
+                logs.warning("lease_not_renewed", lease=self._key, error=error)
+            except LeaseLost:
+                return
+
+
+class Leases:
+    def __init__(self, records: Records, clock: Clock, seconds: float) -> None:
+        self._records = records
+        self._clock = clock
+        self._seconds = seconds
+
+    def is_held(self, name: str) -> bool:
+        return self._any_live(self._records.keys(f"lease:{name}:"))
+
+    def acquire(self, name: str) -> Lease | None:
+        prefix = f"lease:{name}:"
+        before = self._records.keys(prefix)
+        if self._any_live(before):
+            return None
+        number = int(before[-1].removeprefix(prefix)) + 1 if before else 1
+        key = f"{prefix}{number:09d}"
+        term = _Term(uuid.uuid4().hex, self._seconds, self._clock.now() + self._seconds)
+        if not self._records.create(key, term):
+            return None
+        # Numbers start again after a release, so a slow taker can win a number yet be second.
+        others = [each for each in self._records.keys(prefix) if each != key]
+        if self._any_live(others):
+            self._records.delete(key)
+            return None
+        for expired in others:
+            self._records.delete(expired)
+        return Lease(self._records, self._clock, key, term)
+
+    def names(self) -> set[str]:
+        """Of every lease in the store, live or left behind."""
+        return {key[len("lease:") :].rpartition(":")[0] for key in self._records.keys("lease:")}
+
+    def _any_live(self, keys: list[str]) -> bool:
+        terms = (self._records.get(key, _Term) for key in keys)
+        return any(term and term.is_live(self._clock.now()) for term in terms)

@@ -1,0 +1,110 @@
+"""Claims, threads and scan progress, written once above any store.
+
+A claim exists for as long as its request is unfinished, so listing claims finds all the work.
+After that, its thread's record says that it was done.
+"""
+
+from msgspec import Struct
+
+from slack_listener.clock import Clock
+from slack_listener.errors import SetupError
+from slack_listener.rules.cursors import Progress
+from slack_listener.rules.message import Identity, Message, ThreadKey
+from slack_listener.rules.thread import Request, Thread
+from slack_listener.state.leases import Lease, Leases
+from slack_listener.state.records import Records
+from slack_listener.state.spending import Spending, day
+from slack_listener.state.store import Store
+
+
+class Header(Struct):
+    bot: str = ""
+    paused: bool = False
+
+
+class Ledger:
+    def __init__(self, store: Store, clock: Clock, lease_seconds: float) -> None:
+        self.records = Records(store)
+        self.leases = Leases(self.records, clock, lease_seconds)
+        self.spending = Spending(self.records)
+
+    def header(self) -> Header:
+        """Read first, as it refuses a newer format before anything is written."""
+        return self.records.get("header", Header) or Header()
+
+    def set_paused(self, paused: bool) -> None:
+        self.records.put("header", Header(self.header().bot, paused))
+
+    def belong_to(self, me: Identity, header: Header) -> None:
+        """Refuse state that another bot wrote: this one would run its requests."""
+        bot = f"{me.team}:{me.user}"
+        if not header.bot:
+            self.records.put("header", Header(bot, header.paused))
+        elif header.bot != bot:
+            raise SetupError(
+                f"This state belongs to another bot ({header.bot}). "
+                "Give each listener its own SLACK_STATE_DIR."
+            )
+
+    def claim(self, request: Request) -> bool:
+        return self.records.create(f"claim:{request.message.thread}:{request.id}", request)
+
+    def is_first_copy(self, message: Message) -> bool:
+        """Slack can store one send twice, with two `ts` and one client id."""
+        if not message.client_id.replace("-", "").isalnum():
+            return True
+        key = f"sent:{day(message.at)}:{message.channel}:{message.client_id}"
+        return self.records.create(key, message.ts) or self.records.get(key, str) == message.ts
+
+    def open_claims(self) -> dict[ThreadKey, list[str]]:
+        """The ids of every unfinished request, oldest first, by thread."""
+        found: dict[ThreadKey, list[str]] = {}
+        for key in self.records.keys("claim:"):
+            _, channel, thread_ts, request_id = key.split(":")
+            found.setdefault(ThreadKey(channel, thread_ts), []).append(request_id)
+        return found
+
+    def claims(self, thread: ThreadKey, known: dict[str, Request] | None = None) -> list[Request]:
+        """A thread's unfinished requests, oldest first. Those in `known` are not read again."""
+        prefix = f"claim:{thread}:"
+        found = (
+            (known or {}).get(key.removeprefix(prefix)) or self.records.get(key, Request)
+            for key in self.records.keys(prefix)
+        )
+        return [each for each in found if each]
+
+    def release_claim(self, thread: ThreadKey, request_id: str) -> None:
+        self.records.delete(f"claim:{thread}:{request_id}")
+
+    def thread(self, key: ThreadKey) -> Thread:
+        return self.records.get(f"thread:{key}", Thread) or Thread(key)
+
+    def thread_keys(self) -> list[ThreadKey]:
+        return [ThreadKey(*key.split(":")[1:]) for key in self.records.keys("thread:")]
+
+    def save(self, thread: Thread, lease: Lease) -> None:
+        lease.check()
+        self.records.put(f"thread:{thread.key}", thread)
+
+    def use_approval(self, thread: ThreadKey, action: str) -> bool:
+        """True once for each action, so that it cannot run again after a crash."""
+        return self.records.create(f"used:{thread}:{action}", None)
+
+    def forget(self, thread: Thread, lease: Lease) -> None:
+        """Delete a finished thread, leaving a mark that keeps its requests from coming back."""
+        newest = max([thread.forgotten_until, *(each.at for each in thread.outcomes)])
+        if newest > self.forgotten_until(thread.key.channel):
+            self.records.put(f"pruned:{thread.key.channel}", newest)
+        for key in self.records.keys(f"used:{thread.key}:"):
+            self.records.delete(key)
+        lease.check()
+        self.records.delete(f"thread:{thread.key}")
+
+    def forgotten_until(self, channel: str) -> float:
+        return self.records.get(f"pruned:{channel}", float) or 0.0
+
+    def progress(self) -> Progress:
+        return self.records.get("progress", Progress) or Progress()
+
+    def save_progress(self, progress: Progress) -> None:
+        self.records.put("progress", progress)

@@ -1,0 +1,44 @@
+"""Typed records over a store, each wrapped with its format version."""
+
+import uuid
+
+import msgspec
+
+from slack_listener.errors import SetupError
+from slack_listener.state.store import Store
+
+FORMAT = 1
+
+
+class _Envelope(msgspec.Struct):
+    format: int
+    record: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.keys = store.keys
+        self.delete = store.delete
+
+    def get[T](self, key: str, kind: type[T]) -> T | None:
+        if (value := self._store.get(key)) is None:
+            return None
+        try:
+            envelope = msgspec.json.decode(value, type=_Envelope)
+            if envelope.format > FORMAT:
+                raise SetupError(
+                    f"The stored state has format {envelope.format}, and this release reads up "
+                    f"to {FORMAT}. It was left as it is. Upgrade slack-listener."
+                )
+            return msgspec.json.decode(envelope.record, type=kind)
+        except msgspec.DecodeError as error:
+            raise SetupError(f"The stored record {key} is damaged: {error}.") from error
+
+    def put(self, key: str, record: object) -> None:
+        self._store.put(key, msgspec.json.encode({"format": FORMAT, "record": record}))
+
+    def create(self, key: str, record: object) -> bool:
+        # The writer's mark lets a store tell, by reading back, whose write it holds.
+        envelope = {"format": FORMAT, "record": record, "writer": uuid.uuid4().hex}
+        return self._store.create(key, msgspec.json.encode(envelope))

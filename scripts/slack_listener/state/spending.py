@@ -1,0 +1,62 @@
+"""What turns cost, and who started them.
+
+Many holders write these at once and no counter is atomic, so each fact is a key of its own with
+the figures in its name. One listing then adds them up.
+"""
+
+import time
+
+from slack_listener.rules.events import Usage
+from slack_listener.rules.message import Message
+from slack_listener.rules.thread import Turn
+from slack_listener.state.records import Records
+
+HOUR_SECONDS = 3600
+
+
+def day(at: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(at))
+
+
+class Spending:
+    def __init__(self, records: Records) -> None:
+        self._records = records
+
+    def record(self, channel: str, turn: Turn, before: Usage) -> None:
+        """Note what a turn has cost so far, in place of the figure `before`."""
+        prefix = f"spend:{day(turn.started_at)}:{channel}:{turn.requests[0]}"
+        old, new = (
+            f"{prefix}:{round(each.usd * 1e6)}:{each.tokens}" for each in (before, turn.usage)
+        )
+        self._records.put(new, None)
+        if before != Usage() and old != new:
+            self._records.delete(old)
+
+    def in_channel(self, at: float, channel: str) -> Usage:
+        """On the UTC day of `at`."""
+        return self.by_channel(f"{day(at)}:{channel}:").get(channel, Usage())
+
+    def by_channel(self, prefix: str = "") -> dict[str, Usage]:
+        """For the days that start with `prefix`."""
+        turns: dict[tuple[str, str], Usage] = {}
+        for key in self._records.keys(f"spend:{prefix}"):
+            _, _, channel, request, microdollars, tokens = key.split(":")
+            # A crash can leave a turn's earlier figure beside its last.
+            if int(tokens) >= turns.get((channel, request), Usage()).tokens:
+                turns[channel, request] = Usage(int(microdollars) / 1e6, int(tokens))
+        totals: dict[str, Usage] = {}
+        for (channel, _), usage in turns.items():
+            totals[channel] = totals.get(channel, Usage()) + usage
+        return totals
+
+    def count_request(self, message: Message) -> int:
+        """Note a turn, and return its place among its author's in the hour up to it."""
+        own = f"asked:{day(message.at)}:{message.author}:{message.ts}:{message.channel}"
+        self._records.put(own, None)
+        since = message.at - HOUR_SECONDS
+        keys = [
+            key
+            for each in {day(since), day(message.at)}
+            for key in self._records.keys(f"asked:{each}:{message.author}:")
+        ]
+        return sum(since < float(key.split(":")[3]) <= message.at for key in keys)
