@@ -1,0 +1,38 @@
+"""Staying inside one method's calls a minute."""
+
+import threading
+
+from slack_listener.clock import Clock
+
+MARGIN_SECONDS = 0.3  # Calls reach Slack a little unevenly.
+
+
+class Budget:
+    """A sliding window, which is safe whatever bursts Slack allows."""
+
+    def __init__(self, clock: Clock, limit: int, window_seconds: float = 60) -> None:
+        self.calls: list[float] = []
+        self._clock = clock
+        self._limit = limit
+        self._window_seconds = window_seconds + MARGIN_SECONDS
+        self._lock = threading.RLock()
+
+    def room(self) -> int:
+        with self._lock:
+            now = self._clock.now()
+            self.calls = [each for each in self.calls if abs(now - each) < self._window_seconds]
+            return self._limit - len(self.calls)
+
+    def take(self) -> bool:
+        """Count one call, if there is room for it."""
+        with self._lock:
+            if has_room := self.room() > 0:
+                self.calls.append(self._clock.now())
+            return has_room
+
+    def wait_seconds(self) -> float:
+        """Until there is room."""
+        with self._lock:
+            return (
+                0 if self.room() > 0 else self.calls[0] + self._window_seconds - self._clock.now()
+            )

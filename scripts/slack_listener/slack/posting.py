@@ -1,0 +1,104 @@
+"""Single writes to a thread. Making them happen exactly once is the courier's job."""
+
+from collections import defaultdict
+from typing import Any
+
+from slack_listener.clock import Clock
+from slack_listener.rules import markup
+from slack_listener.rules.message import ThreadKey
+from slack_listener.slack import messages
+from slack_listener.slack.budget import Budget
+from slack_listener.slack.client import Client, Refused, Throttled
+
+BAD_SHAPE = frozenset(
+    {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text"}
+)
+BUTTONS = {"approve": ("Approve", "primary"), "deny": ("Deny", "danger")}
+
+
+class ThreadGone(Exception):
+    """Its parent was deleted, so there is nowhere to answer."""
+
+
+class Poster:
+    def __init__(self, client: Client, clock: Clock) -> None:
+        self._client = client
+        # Slack allows a post a second in each channel, with short bursts.
+        self.budgets: dict[str, Budget] = defaultdict(lambda: Budget(clock, 5, window_seconds=5))
+        self._reaction_reads = Budget(clock, 45)
+
+    def post(self, thread: ThreadKey, marker: str, text: str, *, plain: bool = False) -> str:
+        if not (budget := self.budgets[thread.channel]).take():
+            raise Throttled("chat.postMessage: waiting its turn", budget.wait_seconds())
+        content = (
+            {"text": markup.escape(text), "mrkdwn": False} if plain else {"markdown_text": text}
+        )
+        data = self._client.call(
+            "chat.postMessage",
+            channel=thread.channel,
+            thread_ts=thread.ts,
+            metadata=messages.metadata(marker),
+            unfurl_links=False,
+            unfurl_media=False,
+            **content,
+        )
+        # Under a deleted parent, Slack reports success and posts to the channel.
+        if data["message"].get("thread_ts") != thread.ts:
+            self.delete(thread.channel, data["ts"])
+            raise ThreadGone
+        return str(data["ts"])
+
+    def has_parent(self, thread: ThreadKey) -> bool:
+        """Asked through a method that needs no scope and has calls to spare."""
+        try:
+            self._client.call("chat.getPermalink", channel=thread.channel, message_ts=thread.ts)
+        except Refused as refusal:
+            return refusal.code != "message_not_found"
+        return True
+
+    def edit(
+        self, channel: str, ts: str, text: str, *, buttons_for: str = "", marker: str = ""
+    ) -> None:
+        blocks: list[dict[str, Any]] = [{"type": "markdown", "text": text}]
+        if buttons_for:
+            buttons = [_button(each, buttons_for) for each in BUTTONS]
+            blocks.append({"type": "actions", "elements": buttons})
+        # `text` is only for notifications and screen readers, and has a lower limit.
+        metadata = messages.metadata(marker) if marker else None
+        self._client.call(
+            "chat.update",
+            channel=channel,
+            ts=ts,
+            blocks=blocks,
+            text=text[-3000:],
+            metadata=metadata,
+        )
+
+    def delete(self, channel: str, ts: str) -> None:
+        self._unless("message_not_found", "chat.delete", channel=channel, ts=ts)
+
+    def react(self, channel: str, ts: str, name: str, *, add: bool = True) -> None:
+        done, method = (
+            ("already_reacted", "reactions.add") if add else ("no_reaction", "reactions.remove")
+        )
+        self._unless(done, method, channel=channel, timestamp=ts, name=name)
+
+    def reactions(self, channel: str, ts: str) -> dict[str, list[str]]:
+        """Who reacted, by emoji."""
+        if not self._reaction_reads.take():
+            raise Throttled("reactions.get: waiting its turn")
+        data = self._client.call("reactions.get", channel=channel, timestamp=ts, full=True)
+        return {each["name"]: each["users"] for each in data["message"].get("reactions", [])}
+
+    def _unless(self, already_done: str, method: str, **arguments: Any) -> None:
+        try:
+            self._client.call(method, **arguments)
+        except Refused as refusal:
+            if refusal.code != already_done:
+                raise
+
+
+def _button(action_id: str, value: str) -> dict[str, Any]:
+    label, style = BUTTONS[action_id]
+    text = {"type": "plain_text", "text": label}
+    return {"type": "button", "action_id": action_id, "value": value, "style": style, "text": text}

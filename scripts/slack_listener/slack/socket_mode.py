@@ -1,0 +1,85 @@
+"""Socket Mode: events at once, and the only way to receive a button's click."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from slack_sdk.socket_mode import SocketModeClient
+from slack_sdk.socket_mode.client import BaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
+
+from slack_listener import logs
+from slack_listener.rules.message import Message
+from slack_listener.slack import messages
+from slack_listener.slack.client import Client
+from slack_listener.slack.posting import BUTTONS
+
+
+class Socket:
+    """A handler that raises leaves its envelope unacknowledged, and Slack sends it again."""
+
+    def __init__(
+        self,
+        client: Client,
+        app_token: str,
+        on_message: Callable[[Message], None],
+        on_click: Callable[[Message, str], None],
+        on_reaction: Callable[[], None],
+    ) -> None:
+        self._client = client
+        self._on_message = on_message
+        self._on_click = on_click
+        self._on_reaction = on_reaction
+        self._socket = SocketModeClient(
+            app_token=app_token, web_client=client.web, on_message_listeners=[_watch_hello]
+        )
+        self._socket.socket_mode_request_listeners.append(self._receive)
+
+    @property
+    def is_connected(self) -> bool:
+        return self._socket.is_connected()
+
+    def connect(self) -> None:
+        # Asked through our client, so that a bad token is explained like any other.
+        self._socket.wss_uri = self._client.call("apps.connections.open", token="app_token")["url"]
+        self._socket.connect()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _receive(self, socket: BaseSocketModeClient, envelope: SocketModeRequest) -> None:
+        try:
+            self._dispatch(envelope.payload)
+        except Exception as error:  # Polling finds whatever this was.
+            logs.warning("event_not_recorded", error=error)
+        else:
+            socket.send_socket_mode_response(SocketModeResponse(envelope.envelope_id))
+
+    def _dispatch(self, payload: dict[str, Any]) -> None:
+        if message := messages.from_event(payload):
+            self._on_message(message)
+        elif payload.get("event", {}).get("type") == "reaction_added":
+            self._on_reaction()
+        elif payload.get("type") == "block_actions":
+            for action in payload["actions"]:
+                if action["action_id"] in BUTTONS:
+                    self._on_click(_as_typed(payload, action), action["value"])
+
+
+def _as_typed(payload: dict[str, Any], action: dict[str, Any]) -> Message:
+    """A click as the command that it stands for, so that both pass the same checks."""
+    container = payload["container"]
+    return Message(
+        channel=payload["channel"]["id"],
+        ts=f"{float(action['action_ts']):.6f}",
+        thread_ts=container.get("thread_ts") or payload["message"]["thread_ts"],
+        text=f"!{action['action_id']}",
+        user=payload["user"]["id"],
+        team=payload["user"].get("team_id", ""),
+    )
+
+
+def _watch_hello(frame: str) -> None:
+    if '"hello"' in frame and (count := json.loads(frame).get("num_connections", 1)) > 1:
+        logs.warning("socket_shared", connections=count, effect="some events wait for a poll")
