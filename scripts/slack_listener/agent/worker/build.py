@@ -1,0 +1,88 @@
+"""Putting together the SDK's model, agent and conversation for a job."""
+
+import os
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import litellm
+import openai.resources  # noqa: F401  (else each worker imports it at its first model call)
+from openhands.sdk import LLM, Agent, AgentContext, LocalConversation
+from openhands.sdk.context.condenser import default_condenser
+from openhands.sdk.event import Event
+from openhands.sdk.mcp.config import coerce_mcp_config
+from openhands.sdk.security import (
+    AlwaysConfirm,
+    EnsembleSecurityAnalyzer,
+    LLMSecurityAnalyzer,
+    PatternSecurityAnalyzer,
+)
+from openhands.sdk.skills import Skill
+
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.interface import Job
+from slack_listener.agent.worker import tools
+
+# Without `propagate_unknown`, an action that the model did not rate would count as low.
+RISK = EnsembleSecurityAnalyzer(
+    analyzers=[LLMSecurityAnalyzer(), PatternSecurityAnalyzer()], propagate_unknown=True
+)
+
+
+class BadSettings(Exception):
+    """The model, a skill or an MCP server is wrongly described."""
+
+
+def warm_up() -> None:
+    """Do once, before forking, what every worker would otherwise do for itself."""
+    litellm.token_counter(model="gpt-4o", text="warm")
+
+
+def conversation(
+    job: Job,
+    folder: ThreadFolder,
+    query: Callable[[dict[str, Any]], str],
+    on_event: Callable[[Event], None],
+) -> LocalConversation:
+    opened = LocalConversation(
+        agent=_agent(job, folder, query),
+        workspace=folder.root,
+        persistence_dir=folder.conversations,
+        conversation_id=uuid.UUID(job.conversation.id),
+        callbacks=[on_event],
+        secrets=job.secrets,
+        profile_store_dir=folder.home / ".profiles",
+        visualizer=None,
+        delete_on_close=False,
+    )
+    # The agent can write the saved state, so these are set afresh each time.
+    opened.set_confirmation_policy(AlwaysConfirm())
+    opened.set_security_analyzer(LLMSecurityAnalyzer())
+    return opened
+
+
+def _agent(job: Job, folder: ThreadFolder, query: Callable[[dict[str, Any]], str]) -> Agent:
+    try:
+        llm = _llm(job.llm)
+        skills = [Skill.load(Path(each, "SKILL.md"), strict=False) for each in job.skills]
+        return Agent(
+            llm=llm,
+            tools=tools.register(folder, query if job.history_tool else None),
+            mcp_config=coerce_mcp_config(job.mcp_servers),
+            condenser=default_condenser(llm.model_copy(update={"usage_id": "condenser"})),
+            agent_context=AgentContext(skills=skills, system_message_suffix=job.instructions),
+        )
+    except Exception as error:
+        raise BadSettings(f"{type(error).__name__}: {error}") from error
+
+
+def _llm(variables: Mapping[str, str]) -> LLM:
+    """The SDK reads these only from the environment, which the terminal will inherit."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        return LLM.load_from_env()
+    finally:
+        os.environ.clear()
+        os.environ.update(before)

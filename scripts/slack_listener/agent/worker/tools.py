@@ -1,0 +1,62 @@
+"""The agent's tools, set to work in the thread's `work` folder."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from openhands.sdk import LocalConversation, LocalWorkspace, Tool
+from openhands.sdk.conversation.state import ConversationState
+from openhands.sdk.tool import ToolDefinition, ToolExecutor, register_tool
+from openhands.tools.file_editor import FileEditorTool
+from openhands.tools.terminal import TerminalAction, TerminalObservation, TerminalTool
+from openhands.tools.terminal.impl import TerminalExecutor
+
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.worker import history_tool
+
+_KIT = "slack_listener_tools"
+
+
+class _Kit(ToolDefinition[Any, Any]):
+    """All the tools under one name, as the SDK will not resume a conversation that lost one."""
+
+    @classmethod
+    def create(cls, conv_state: ConversationState) -> Sequence[Any]:
+        return _make[0](conv_state)
+
+
+_make: list[Callable[[ConversationState], Sequence[Any]]] = []
+
+
+class _EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
+    """A shell takes the SDK a second to start, so that happens while the model is thinking."""
+
+    def __init__(self, folder: ThreadFolder) -> None:
+        self._executor = ThreadPoolExecutor(1).submit(
+            TerminalExecutor,
+            working_dir=str(folder.work),
+            terminal_type="subprocess",  # A tmux server would be shared, and outlive the worker.
+            env={"HOME": str(folder.home)},
+            full_output_save_dir=str(folder.tmp),
+        )
+
+    def __call__(
+        self, action: TerminalAction, conversation: LocalConversation | None = None
+    ) -> TerminalObservation:
+        return self._executor.result()(action, conversation)
+
+
+def register(folder: ThreadFolder, query: Callable[[dict[str, Any]], str] | None) -> list[Tool]:
+    terminal = _EarlyTerminal(folder)
+
+    def make(state: ConversationState) -> Sequence[Any]:
+        in_work = state.model_copy(update={"workspace": LocalWorkspace(working_dir=folder.work)})
+        return [
+            *TerminalTool.create(in_work, executor=terminal),
+            *FileEditorTool.create(in_work),
+            *(history_tool.SlackTool.create(query) if query else ()),
+        ]
+
+    _make[:] = [make]
+    register_tool(_KIT, _Kit)
+    return [Tool(name=_KIT)]
