@@ -1,0 +1,5 @@
+import sys
+
+from slack_listener.cli.main import main
+
+sys.exit(main())

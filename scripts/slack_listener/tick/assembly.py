@@ -1,0 +1,72 @@
+"""Putting a tick's parts together from its variables."""
+
+import sys
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from slack_listener import logs
+from slack_listener.agent.embedded import EmbeddedBackend
+from slack_listener.agent.interface import Backend
+from slack_listener.clock import Clock
+from slack_listener.errors import SetupError
+from slack_listener.rules.redaction import Mask
+from slack_listener.settings import DEFINITIONS, Settings, is_secret, load
+from slack_listener.slack.workspace import Workspace
+from slack_listener.state.choice import make_state_dir, open_store
+from slack_listener.state.ledger import Ledger
+from slack_listener.turn.services import Services
+
+if TYPE_CHECKING:
+    from slack_listener.runner.run import Run
+
+
+def load_settings(variables: Mapping[str, str], run: "Run | None") -> Settings:
+    """In a run, the secrets and the model may come from the platform."""
+    if run is None:
+        return load(variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+    wanted = [each.variable for each in DEFINITIONS.values() if each.secret]
+    wanted += ["LLM_API_KEY"] if "LLM_MODEL" in variables else []
+    wanted += DEFINITIONS["secret_names"].read(variables.get("AGENT_SECRETS", ""))
+    stored = run.environment(name for name in wanted if name not in variables)
+    return load({**stored, **variables}, required=("SLACK_BOT_TOKEN",))
+
+
+def assemble(
+    settings: Settings,
+    variables: Mapping[str, str],
+    run: "Run | None" = None,
+    *,
+    verbose: bool = False,
+) -> Services:
+    clock, mask = Clock(), Mask(settings.known_secrets)
+    make_state_dir(settings.state_dir)
+    verbose = verbose or run is not None or sys.stderr.isatty()
+    logs.configure(
+        settings.state_dir, as_json=settings.log_format == "json", mask=mask, verbose=verbose
+    )
+
+    @cache
+    def model_variables() -> Mapping[str, str]:
+        # Never a mixture: the platform's key must not go to an address set here.
+        if run is None or "LLM_MODEL" in settings.llm:
+            return settings.llm
+        found = run.model_environment()
+        mask.learn(value for name, value in found.items() if is_secret(name))
+        return found
+
+    return Services(
+        settings=settings,
+        clock=clock,
+        mask=mask,
+        ledger=Ledger(open_store(variables, settings.state_dir), clock, settings.lease_seconds),
+        slack=Workspace(settings, clock),
+        backend=_backend(settings, run),
+        model_variables=model_variables,
+    )
+
+
+def _backend(settings: Settings, run: "Run | None") -> Backend:
+    if settings.backend == "embedded":
+        return EmbeddedBackend(settings)
+    raise SetupError("no server yet")

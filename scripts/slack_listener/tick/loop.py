@@ -1,0 +1,213 @@
+"""A tick's life: scan once, and if there is work, stay and listen."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from slack_listener import logs
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.rules.message import Message
+from slack_listener.slack.client import Refused
+from slack_listener.state.ledger import Header
+from slack_listener.tick import heartbeat, upkeep
+from slack_listener.tick.crew import Crew
+from slack_listener.tick.duty import Duty
+from slack_listener.tick.intake import Intake
+from slack_listener.tick.scanner import Scanner
+from slack_listener.turn.services import Services
+
+if TYPE_CHECKING:
+    from slack_listener.slack.socket_mode import Socket
+
+QUIET_SECONDS = 300
+BEAT_SECONDS = 0.025
+SAVE_SECONDS = 5
+PAUSE_GRACE_SECONDS = 10
+
+
+def run(services: Services, pushed: Sequence[Message] = ()) -> None:
+    header = services.ledger.header()
+    if header.paused:
+        logs.info("paused")
+        heartbeat.ping(services.settings.heartbeat_url)
+    else:
+        _Tick(services, header, pushed).run()
+
+
+class _Tick:
+    def __init__(self, services: Services, header: Header, pushed: Sequence[Message]) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._pushed = list(pushed)
+        self._woken = threading.Event()
+        self._intake = Intake(services.slack, services.ledger, services.clock)
+        self._intake.on_request = self._on_request
+        self._scanner = Scanner(services, self._intake, header, self._woken.set)
+        self._crew = Crew(services, self._scanner, self._woken.set)
+        self._listen = Duty(services.ledger.leases, "listen")
+        self._scan = Duty(services.ledger.leases, "scan")
+        self._socket: Socket | None = None
+        self._chores = ThreadPoolExecutor(3)
+        self._running_chores: dict[str, tuple[float, Future[None]]] = {}
+        self._started = self._saved = time.monotonic()
+        self._request_at = 0.0
+        self._has_scanned_on = False
+
+    def run(self) -> None:
+        try:
+            if self._listen.is_taken:
+                self._offer_pushed()  # The listening tick will find the claims.
+            else:
+                self._work()
+            self._ping()
+        finally:
+            self._scanner.close()
+            self._chores.shutdown(wait=False)
+
+    def _work(self) -> None:
+        try:
+            while self._beat():
+                self._woken.wait(BEAT_SECONDS)
+                self._woken.clear()
+            if self._scanner.is_identified:
+                self._prune()
+                self._scanner.save(listened=self._has_scanned_on)
+        except BaseException:
+            self._wind_down()
+            raise
+        finally:
+            self._close_socket()
+            self._listen.hold(False)
+            self._scan.hold(False)
+
+    def _beat(self) -> bool:
+        """Returns whether to carry on."""
+        services, scanner = self._services, self._scanner
+        was_opening = scanner.is_opening and not services.is_stopping
+        try:
+            listening = self._listen.hold(self._wants_to_listen())
+            scanning = self._scan.hold(
+                not services.is_stopping and (listening or services.slots.in_demand)
+            )
+            if not services.is_stopping:
+                scanner.step(listening=scanning, may_listen=listening)
+            if scanner.is_identified:
+                if not scanner.is_opening:
+                    self._offer_pushed()
+                self._keep_socket(listening)
+                self._crew.step(accepting=listening or was_opening)
+            if scanning and not scanner.is_opening:
+                self._keep_house()
+        except Unavailable as fault:
+            if not services.slots.in_demand and self._settings.listen_seconds != math.inf:
+                raise
+            logs.warning("store_unavailable", error=fault)
+            time.sleep(1)
+            return True
+        if not scanner.is_identified:
+            return scanner.is_opening and not services.is_stopping
+        return listening or was_opening or not self._crew.is_idle
+
+    def _wants_to_listen(self) -> bool:
+        services, seconds = self._services, self._settings.listen_seconds
+        if services.is_stopping or not self._scanner.is_identified:
+            return False
+        if seconds is not None:
+            return time.monotonic() - self._started < seconds
+        quiet_seconds = services.clock.now() - max(self._request_at, services.turn_at)
+        return services.slots.in_demand or quiet_seconds < QUIET_SECONDS
+
+    def _on_request(self, message: Message, is_new: bool) -> None:
+        self._scanner.follow(message.thread, message.at, active=is_new)
+        if is_new:
+            self._request_at = self._services.clock.now()
+            self._crew.notice_claims()
+
+    def _offer_pushed(self) -> None:
+        while self._pushed:
+            self._scanner.identify()
+            with suppress(Refused):  # The poll meets the same refusal, and reports it.
+                self._offer(self._pushed.pop(0))
+
+    def _offer(self, message: Message, clicked_action: str = "") -> None:
+        if message.channel in self._scanner.progress.channels:  # Else the next poll decides.
+            self._intake.offer(message, clicked_action)
+
+    def _keep_socket(self, listening: bool) -> None:
+        if not (listening and self._settings.app_token):
+            self._close_socket()
+        elif self._socket is None:
+            self._chore("socket", 30, self._open_socket)
+        if (
+            is_up := bool(self._socket and self._socket.is_connected)
+        ) != self._services.buttons_work:
+            self._services.buttons_work = is_up
+            self._crew.revisit()
+
+    def _open_socket(self) -> None:
+        from slack_listener.slack.socket_mode import Socket  # Idle ticks need none of it.
+
+        client, token = self._services.slack.client, self._settings.app_token
+        socket = Socket(client, token, self._offer, self._offer, self._crew.revisit)
+        try:
+            socket.connect()
+        except BaseException:
+            socket.close()
+            raise
+        self._socket = socket
+
+    def _close_socket(self) -> None:
+        if socket := self._socket:
+            self._socket = None
+            threading.Thread(target=socket.close, daemon=True).start()
+
+    def _keep_house(self) -> None:
+        services, is_first = self._services, not self._has_scanned_on
+        self._has_scanned_on = True
+        if is_first or time.monotonic() - self._saved > SAVE_SECONDS:
+            self._saved = time.monotonic()
+            self._scanner.save(listened=True)
+            if services.ledger.header().paused:
+                services.gone_by = time.time() + PAUSE_GRACE_SECONDS
+        if time.monotonic() - self._started > 60:
+            self._chore("heartbeat", 60, self._ping)
+            self._chore("prune", 60, self._prune)
+
+    def _chore(self, name: str, every_seconds: float, work: Callable[[], None]) -> None:
+        """Run beside the loop, at most this often."""
+        started, last = self._running_chores.get(name, (-math.inf, None))
+        if time.monotonic() - started > every_seconds and (last is None or last.done()):
+            self._running_chores[name] = (
+                time.monotonic(),
+                self._chores.submit(self._guard, name, work),
+            )
+
+    def _guard(self, name: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except SetupError as problem:
+            self._services.report(problem)
+        except Exception as error:  # Polling carries on without any of these.
+            logs.warning("chore_failed", chore=name, error=repr(error))
+
+    def _prune(self) -> None:
+        progress, now = self._scanner.progress, self._services.clock.now()
+        if abs(now - progress.pruned_at) > upkeep.EVERY_SECONDS and upkeep.prune(self._services):
+            progress.pruned_at = now
+
+    def _ping(self) -> None:
+        scanner = self._scanner
+        if scanner.is_healthy and not self._services.problems:
+            heartbeat.ping(self._settings.heartbeat_url)
+        scanner.is_healthy = True
+
+    def _wind_down(self) -> None:
+        """The loop failed. Give the running turns a moment to let go in good order."""
+        services = self._services
+        services.gone_by = services.gone_by or time.time() + PAUSE_GRACE_SECONDS
+        while not self._crew.is_idle and time.time() < services.gone_by + 2:
+            time.sleep(BEAT_SECONDS)

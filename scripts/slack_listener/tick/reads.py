@@ -1,0 +1,169 @@
+"""Each read that a scan can make, and what it does to the cursors.
+
+A read runs on a pool thread, where it claims the requests that it finds. It returns a function
+that moves its cursor, which the tick's own thread calls. So: claim first, then move.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from slack_listener import logs
+from slack_listener.errors import Unavailable
+from slack_listener.rules import markup, triggers
+from slack_listener.rules.cursors import ChannelCursor, Cursor, Page, Progress, ThreadCursor
+from slack_listener.rules.message import Message, ThreadKey, is_direct
+from slack_listener.slack import search
+from slack_listener.slack.client import Refused
+from slack_listener.slack.reading import PAGE_LIMIT
+from slack_listener.tick import scope
+from slack_listener.tick.intake import Intake
+from slack_listener.turn.services import Services
+
+PEEK_LIMIT = 100
+
+type Move = Callable[[], None]
+
+
+class Reads:
+    def __init__(
+        self, services: Services, intake: Intake, progress: Progress, identify: Callable[[], None]
+    ) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._slack = services.slack
+        self._now = services.clock.now
+        self._intake = intake
+        self._progress = progress
+        self._identify = identify
+        self._in_scope = scope.named_ids(services.settings)
+        self._listing_tried = threading.Event()
+
+    @property
+    def phrases(self) -> set[str]:
+        tables = self._settings.overrides.values()
+        return {
+            *self._settings.phrases,
+            *(each for table in tables for each in table.get("phrases", ())),
+        }
+
+    def listing(self) -> Move:
+        """Runs beside the reads of known channels, which wait for it before they claim."""
+        try:
+            found = scope.resolve(self._settings, self._slack.directory)
+            self._identify()
+            self._in_scope = found.channels
+        finally:
+            self._listing_tried.set()
+        return partial(self._adopt, found)
+
+    def newest(self, channel: str) -> Move:
+        cursor, started = self._progress.channels[channel], time.monotonic()
+        sweeping, horizon = cursor.sweep_is_due(self._now()), self._horizon(cursor)
+        page = self._slack.reader.history_page(
+            channel, horizon, limit=PAGE_LIMIT if sweeping else PEEK_LIMIT
+        )
+        self._claim(channel, cursor, page)
+        took = partial(cursor.took_newest, page, self._ago(started), horizon, sweeping)
+        return partial(self._move_channel, cursor, page, took)
+
+    def older(self, channel: str) -> Move:
+        cursor = self._progress.channels[channel]
+        if (sweep := cursor.sweep) is None:  # A peek has just covered everything.
+            return lambda: None
+        page = self._slack.reader.history_page(channel, self._horizon(cursor), sweep.below)
+        self._claim(channel, cursor, page)
+        return partial(
+            self._move_channel, cursor, page, partial(cursor.took_older, sweep, page, self._now())
+        )
+
+    def replies(self, key: str) -> Move:
+        thread, cursor = ThreadKey(*key.split(":")), self._progress.threads[key]
+        started, expected = time.monotonic(), cursor.expected
+        try:
+            page = self._slack.reader.replies_page(thread, cursor.floor, cursor.more)
+        except Refused as refusal:
+            if refusal.code == "thread_not_found":
+                return partial(self._drop_thread, key)
+            if refusal.code == "invalid_cursor":
+                return partial(setattr, cursor, "more", "")
+            raise
+        self._claim(thread.channel, cursor, page, anywhere=self._settings.scope == "all-accessible")
+        return partial(cursor.took, page, self._ago(started), expected)
+
+    def search(self, query: str) -> Move:
+        began, directory = self._now(), self._slack.directory
+        start = began - self._settings.lookback_minutes * 60
+        cursor = self._progress.searches.get(query) or Cursor(start, start)
+        found = cursor.unseen(list(search.matches(self._slack.client, query, cursor.floor)))
+        hits = []
+        for match in found:
+            called = directory.me.user in markup.mentions(match.text)
+            if not (called or triggers.has_phrase(match.text, tuple(self.phrases))):
+                continue
+            if scope.can_answer_in(match.channel, directory):
+                hits.append(match)
+            else:
+                logs.info("ignored", thread=match.thread, ts=match.ts, reason="cannot_post_there")
+
+        def move() -> None:
+            for hit in hits:
+                self.expect(hit.thread, hit.at, cursor.floor)
+            cursor.see(found)
+            cursor.advance(began)
+            self._progress.searches[query] = cursor
+
+        return move
+
+    def expect(self, thread: ThreadKey, at: float, since: float) -> ThreadCursor:
+        """Note that a thread has a message at `at`. A new cursor starts from `since`."""
+        cursor = self._progress.threads.setdefault(str(thread), ThreadCursor(since, since))
+        cursor.expected = max(cursor.expected, at)
+        return cursor
+
+    def _claim(self, channel: str, cursor: Cursor, page: Page, anywhere: bool = False) -> None:
+        self._identify()
+        if channel not in self._in_scope and not anywhere:
+            self._listing_tried.wait()
+            if channel not in self._in_scope:
+                raise Unavailable(f"{channel} is not known to be in scope")
+        for message in cursor.unseen(page.messages):
+            self._intake.offer(message)
+
+    def _move_channel(self, cursor: ChannelCursor, page: Page, took: Move) -> None:
+        self._expect_replies(page.messages, cursor.floor)
+        took()
+
+    def _expect_replies(self, parents: Iterable[Message], floor: float) -> None:
+        for parent in parents:
+            latest = float(parent.latest_reply or 0)
+            if latest >= floor or (latest and str(parent.thread) in self._progress.threads):
+                self.expect(parent.thread, latest, floor)
+
+    def _drop_thread(self, key: str) -> None:
+        self._progress.threads.pop(key, None)
+
+    def _adopt(self, found: scope.Scope) -> None:
+        progress, now = self._progress, self._now()
+        lookback_seconds = self._settings.lookback_minutes * 60
+        for channel in found.channels - progress.channels.keys():
+            # A direct conversation comes into being with its first request, perhaps hours ago.
+            start = (
+                progress.listed_at if progress.listed_dms and is_direct(channel) else now
+            ) - lookback_seconds
+            progress.channels[channel] = ChannelCursor(start, start)
+        for channel in progress.channels.keys() - found.channels:
+            del progress.channels[channel]
+            progress.problems.pop(channel, None)
+        progress.listed_at, progress.listed_dms = now, self._settings.direct_messages
+        for problem in found.problems:
+            self._services.report(problem)
+
+    def _horizon(self, cursor: ChannelCursor) -> float:
+        """Measured from the cursor, so that it covers parents that were young during downtime."""
+        return min(cursor.floor, cursor.swept - self._settings.horizon_hours * 3600)
+
+    def _ago(self, started: float) -> float:
+        """When a read began. Its own response may have corrected the clock since."""
+        return self._now() - (time.monotonic() - started)

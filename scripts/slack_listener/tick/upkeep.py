@@ -1,0 +1,58 @@
+"""Pruning what is finished and old."""
+
+import time
+from collections.abc import Iterator
+
+from slack_listener import logs
+from slack_listener.agent import folders
+from slack_listener.rules.message import ThreadKey
+from slack_listener.state.spending import day
+from slack_listener.turn.services import Services
+
+EVERY_SECONDS = 3600
+LIMIT_SECONDS = 5  # What is left over waits for the next tick.
+DAY_SECONDS = 86_400
+
+
+def prune(services: Services) -> bool:
+    """Returns whether it got to the end."""
+    stop_at = time.monotonic() + LIMIT_SECONDS
+    return all(time.monotonic() < stop_at and not services.is_stopping for _ in _steps(services))
+
+
+def _steps(services: Services) -> Iterator[None]:
+    ledger, now = services.ledger, services.clock.now()
+    cutoff = now - services.settings.retention_seconds
+    unfinished = ledger.open_claims()
+    for key in ledger.thread_keys():
+        if (
+            float(key.ts) < cutoff
+            and key not in unfinished
+            and ledger.thread(key).active_at < cutoff
+        ):
+            _forget(services, key, cutoff)
+            yield
+    for kind, before in (
+        ("asked", now - DAY_SECONDS),
+        ("sent", now - DAY_SECONDS),
+        ("spend", cutoff),
+    ):
+        for name in ledger.records.keys(f"{kind}:"):
+            if name < f"{kind}:{day(before)}":
+                ledger.records.delete(name)
+                yield
+    for name in ledger.leases.names() - {str(key) for key in unfinished}:
+        if ":" in name and (left_behind := ledger.leases.acquire(name)):
+            left_behind.release()
+
+
+def _forget(services: Services, key: ThreadKey, cutoff: float) -> None:
+    ledger = services.ledger
+    if lease := ledger.leases.acquire(str(key)):
+        try:
+            if (thread := ledger.thread(key)).active_at < cutoff and not ledger.claims(key):
+                folders.remove(folders.ThreadFolder(services.settings.state_dir, key).root)
+                ledger.forget(thread, lease)
+                logs.info("pruned", thread=key)
+        finally:
+            lease.release()

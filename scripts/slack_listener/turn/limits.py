@@ -1,0 +1,31 @@
+"""Caps on spending, and on how often one person may start a turn."""
+
+from slack_listener.rules.events import Cause, Usage
+from slack_listener.rules.thread import Request, Turn
+from slack_listener.turn.desk import Desk
+
+
+def charge(desk: Desk, turn: Turn, conversation_total: Usage) -> None:
+    added = conversation_total.since(desk.thread.conversation_usage)
+    before, turn.usage = turn.usage, turn.usage + added
+    desk.thread.conversation_usage = conversation_total
+    if added != Usage():
+        desk.services.ledger.spending.record(desk.key.channel, turn, before)
+
+
+def over_budget(desk: Desk, turn_usage: Usage) -> Cause | None:
+    settings = desk.settings
+    if turn_usage.reaches(Usage(settings.turn_budget_usd, settings.turn_budget_tokens)):
+        return Cause.TURN_BUDGET
+    today = desk.services.ledger.spending.in_channel(desk.now(), desk.key.channel)
+    if today.reaches(Usage(settings.daily_budget_usd, settings.daily_budget_tokens)):
+        return Cause.DAILY_BUDGET
+    return None
+
+
+def requests_over_limit(desk: Desk, request: Request) -> int:
+    """How far past its author's hourly limit this request is. Zero or less is within it."""
+    if request.retry:
+        return 0
+    count = desk.services.ledger.spending.count_request(request.message)
+    return count - desk.settings.requests_per_hour

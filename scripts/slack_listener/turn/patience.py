@@ -1,0 +1,43 @@
+"""When to try again, for work that is retried from a loop with other things to attend to."""
+
+from collections.abc import Callable
+
+from slack_listener.errors import Unavailable
+from slack_listener.slack.client import Throttled
+
+TRIES = 5
+LONGEST_WAIT_SECONDS = 65  # Covers Slack's longest usual Retry-After.
+LATER_SECONDS = 30
+
+
+class Patience:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self.reset()
+
+    def reset(self) -> None:
+        self._failures = 0.0
+        self._due_at = 0.0
+
+    def failed(self, error: Exception) -> None:
+        if isinstance(error, Throttled):
+            self._failures += 0.1
+            wait = max(error.retry_seconds, 0.05)
+        else:
+            # A refusal will not mend itself in seconds.
+            self._failures += 1 if isinstance(error, Unavailable) else TRIES
+            wait = 0.25 * 2**self._failures if self._failures < TRIES else LATER_SECONDS
+        self._due_at = self._now() + wait
+
+    @property
+    def wait_seconds(self) -> float:
+        return max(0.0, self._due_at - self._now())
+
+    @property
+    def is_due(self) -> bool:
+        return not self.wait_seconds
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether to leave the next try to a later look, or a later tick."""
+        return self._failures >= TRIES or self.wait_seconds > LONGEST_WAIT_SECONDS

@@ -1,0 +1,35 @@
+import pytest
+
+from slack_listener.agent.host import Host
+from slack_listener.simulator import ScriptedModel, SlackSimulator
+from tests.support.listener import Listener
+
+pytest_plugins = ["tests.support.runner"]
+
+
+@pytest.fixture
+def slack():
+    with SlackSimulator() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel(lambda prompt: "The answer.") as scripted:
+        yield scripted
+        assert scripted.refused == []
+
+
+@pytest.fixture(scope="session")
+def host(tmp_path_factory):
+    """One real worker host for all in-process ticks: loading the SDK takes seconds."""
+    shared = Host(tmp_path_factory.mktemp("host"))
+    shared.started.result()
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def listener(slack, model, tmp_path, request):
+    with Listener(slack, model, tmp_path, lambda: request.getfixturevalue("host")) as made:
+        yield made

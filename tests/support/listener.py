@@ -1,0 +1,165 @@
+"""A listener under test, in a simulated workspace with one channel and one person."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from slack_listener.agent.embedded import EmbeddedBackend
+from slack_listener.clock import Clock
+from slack_listener.rules.message import ThreadKey
+from slack_listener.settings import variables
+from slack_listener.simulator import Call
+from slack_listener.state.choice import open_store
+from slack_listener.state.ledger import Ledger
+from slack_listener.tick import loop
+from slack_listener.tick.assembly import assemble, load_settings
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(command, risk="LOW"):
+    """A terminal call, for a model's script."""
+    return Call("terminal", command=command, **({"security_risk": risk} if risk else {}))
+
+
+class Listener:
+    """`tick` and `listening` run in this process, on a shared host; `spawn` runs a real one."""
+
+    def __init__(self, slack, model, folder, shared_host=None):
+        self.slack = slack
+        self.model = model
+        self.folder = folder
+        self.state_dir = folder / "state"
+        self.channel = slack.add_channel("ops")
+        self.requester = slack.add_user("requester")
+        self.mention = f"<@{slack.bot_user_id}>"
+        (folder / "home").mkdir()
+        (folder / ".env").touch()
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder / "home"),
+            "SLACK_LISTENER_ENV_FILE": str(folder / ".env"),
+            "SLACK_STATE_DIR": str(self.state_dir),
+            "SLACK_API_URL": slack.url,
+            "SLACK_BOT_TOKEN": slack.bot_token,
+            "SLACK_CHANNEL_ID": self.channel,
+            "SLACK_LISTEN_SECONDS": "0",
+            "SLACK_LEASE_SECONDS": "6",
+            "SLACK_READS_PER_MINUTE": "6000",
+            "SLACK_PROGRESS": "off",
+            "LLM_NUM_RETRIES": "0",
+            **model.env,
+        }
+        self._shared_host = shared_host
+        self._processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._processes:
+            process.kill()
+            process.communicate()
+
+    # Running it
+
+    def tick(self, **settings):
+        """Returns what it would tell the operator."""
+        return self._run(self.services(**settings))
+
+    @contextmanager
+    def listening(self, **settings):
+        services = self.services(**{"SLACK_LISTEN_SECONDS": "600", **settings})
+        with ThreadPoolExecutor(1) as pool:
+            ticking = pool.submit(self._run, services)
+            try:
+                yield services
+            finally:
+                services.gone_by = time.time() + 2
+                ticking.result()
+
+    def services(self, **settings):
+        found = variables(self.env | settings)
+        services = assemble(load_settings(found, None), found)
+        if isinstance(services.backend, EmbeddedBackend):
+            services.backend._host = self._shared_host()
+        return services
+
+    def spawn(self, *arguments, **settings):
+        process = subprocess.Popen(
+            [sys.executable, ROOT / "scripts/agent_poll.py", *arguments],
+            env=self.env | settings,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self._processes.append(process)
+        return process
+
+    def command(self, *arguments, **settings):
+        """Run the command line, or with no arguments one tick, to its end."""
+        process = self.spawn(*arguments, **settings)
+        out, errors = process.communicate(timeout=120)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, errors)
+
+    def configure(self, toml):
+        (self.folder / "channels.toml").write_text(toml)
+        self.env["SLACK_LISTENER_CONFIG"] = "channels.toml"
+
+    def _run(self, services):
+        loop.run(services)
+        assert " error " not in [line[29:36] for line in self.log.splitlines()], self.log
+        return services.problems
+
+    # Speaking to it
+
+    def ask(self, text="hello", *, user=None, channel=None, **fields):
+        return self.say(f"{self.mention} {text}", user=user, channel=channel, **fields)
+
+    def say(self, text, *, user=None, channel=None, **fields):
+        return self.slack.say(channel or self.channel, user or self.requester, text, **fields)
+
+    def reply(self, thread_ts, text, **fields):
+        return self.say(text, thread_ts=thread_ts, **fields)
+
+    # Looking
+
+    def posts(self, ts, channel=None):
+        """Every message of the bot's in a thread, cards and files included."""
+        thread = self.slack.thread(channel or self.channel, ts)
+        return [each for each in thread[1:] if each.get("user") == self.slack.bot_user_id]
+
+    def answers(self, ts, channel=None):
+        """The text of each thing that it said there."""
+        return [each["text"] for each in self.posts(ts, channel) if marker(each)[:1].isdigit()]
+
+    def wait_for_answers(self, ts, count=1, channel=None, timeout_seconds=60):
+        self.slack.wait_until(lambda: len(self.answers(ts, channel)) >= count, timeout_seconds)
+        return self.answers(ts, channel)
+
+    def calls(self, method):
+        return [each for each in self.slack.calls if each.method == method]
+
+    def work(self, ts, channel=None):
+        """The embedded agent's working directory for a thread."""
+        return self.state_dir / "threads" / f"{channel or self.channel}-{ts}" / "work"
+
+    def record(self, ts, channel=None):
+        return self.ledger.thread(ThreadKey(channel or self.channel, ts))
+
+    @property
+    def ledger(self):
+        return Ledger(open_store(self.env, self.state_dir), Clock(), 6)
+
+    @property
+    def log(self):
+        return (self.state_dir / "listener.log").read_text()
+
+
+def marker(message):
+    return message.get("metadata", {}).get("event_payload", {}).get("id", "")
