@@ -7,7 +7,7 @@ from importlib import import_module
 
 from slack_listener.errors import SetupError, Unavailable
 
-VERBS = ("package", "deploy", "undeploy")
+VERBS = ("demo", "listen", "package", "deploy", "undeploy")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

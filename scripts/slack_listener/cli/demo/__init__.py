@@ -1,0 +1,33 @@
+"""Watch the listener answer in a simulated Slack. It needs no token and no network.
+
+With a request of your own, the model in LLM_MODEL answers it, and you decide any approval.
+Your Slack settings and your listener's state are not used.
+"""
+
+import argparse
+import os
+
+from slack_listener.errors import SetupError
+from slack_listener.settings import variables
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("request", nargs="*", help="what to ask your own model")
+
+
+def run(args: argparse.Namespace) -> int:
+    from rich.console import Console
+
+    from slack_listener.cli.demo import plays
+
+    if not (request := " ".join(args.request).strip()):
+        plays.scripted(Console())
+        return 0
+    llm = {name: each for name, each in variables(os.environ).items() if name.startswith("LLM_")}
+    if "LLM_MODEL" not in llm:
+        raise SetupError(
+            "A request of your own needs a model: set LLM_MODEL and LLM_API_KEY. "
+            "Without a request, the demo uses a scripted one."
+        )
+    plays.with_model(Console(), request, llm)
+    return 0

@@ -1,0 +1,57 @@
+"""The two demos: all scripted, or the user's own request to the user's own model."""
+
+import math
+from collections.abc import Mapping
+from contextlib import closing, suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from slack_listener.cli.demo import story
+from slack_listener.cli.demo.stage import stage
+from slack_listener.cli.demo.transcript import Transcript
+from slack_listener.cli.terminal import inert
+from slack_listener.rules import markup
+from slack_listener.simulator import ScriptedModel
+
+SCRIPTED_TURN_SECONDS = 150
+_REAL = "the tick, SQLite, slack_sdk, the OpenHands agent and its commands"
+
+
+def scripted(console: Console) -> None:
+    _announce(console, _REAL, "Slack, the model (a script), and the person who asks and approves")
+    with (
+        ScriptedModel(story.script) as model,
+        stage(model.env | {"LLM_NUM_RETRIES": "0"}) as demo,
+        closing(Transcript(console, demo.slack.users)) as transcript,
+    ):
+        log = demo.slack.add_file(story.LOG_NAME, story.access_log(), "text/plain")
+        request = demo.say(f"<@{demo.slack.bot_user_id}> {story.REQUEST}", files=[log])
+        demo.await_answer(request, transcript.show, lambda: "!approve", SCRIPTED_TURN_SECONDS)
+        follow_up = demo.say(story.FOLLOW_UP)
+        demo.await_answer(follow_up, transcript.show, lambda: "!approve", SCRIPTED_TURN_SECONDS)
+    console.print(Text("\nNext: `init` connects this to your own Slack.", "dim"))
+
+
+def with_model(console: Console, text: str, llm: Mapping[str, str]) -> None:
+    _announce(console, f"{_REAL}; the model, {inert(llm['LLM_MODEL'])}", "Slack")
+    with stage(llm) as demo, closing(Transcript(console, demo.slack.users)) as transcript:
+        request = demo.say(f"<@{demo.slack.bot_user_id}> {markup.escape(text)}")
+        # The turn has its own time limit, and a person may take any time to decide.
+        demo.await_answer(request, transcript.show, lambda: _ask_person(console), math.inf)
+
+
+def _announce(console: Console, real: str, simulated: str) -> None:
+    console.print(Text.assemble(("Real: ", "bold green"), f"{real}."))
+    console.print(Text.assemble(("Simulated: ", "bold yellow"), f"{simulated}."))
+
+
+def _ask_person(console: Console) -> str:
+    """Only a yes approves. With nobody to ask, the action is denied."""
+    with suppress(EOFError):
+        if console.input(Text("\nRun this on your machine? [y/N] ")).strip().lower() in (
+            "y",
+            "yes",
+        ):
+            return "!approve"
+    return "!deny"
