@@ -7,10 +7,11 @@ parameter, are put in one xdist group and share one worker's servers.
 import io
 import os
 import secrets
+import sqlite3
 import sys
 import tarfile
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import Popen
@@ -20,6 +21,11 @@ import requests
 
 from tests.support.postgres import find_postgres, postgres_cluster
 from tests.support.services import free_port, serving, wait_until, wait_until_ready
+
+
+def pytest_configure():
+    # Otherwise importing the SDK downloads a price list.
+    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
@@ -95,6 +101,15 @@ class Runner:
 
         claims = {"automation_id": automation_id, "run_id": str(uuid.uuid4()), "exp": 2**32}
         return jwt.encode(claims, self.kv_secret, algorithm="HS256")
+
+    def skip_a_minute(self, automation_id):
+        """Age a new automation, so that its schedule fires without a minute's wait."""
+        with closing(sqlite3.connect(self.folder / "runner.db")) as database, database:
+            database.execute(
+                "UPDATE automations SET created_at = datetime('now', '-61 seconds'),"
+                " last_polled_at = NULL WHERE id = ?",
+                [uuid.UUID(automation_id).hex],
+            )
 
     def runs(self, automation_id):
         return self.call("GET", f"/v1/{automation_id}/runs")["runs"]

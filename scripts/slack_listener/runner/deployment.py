@@ -53,13 +53,13 @@ class Deployment:
         self.name = name
         self._variables = variables
         self.url = variables.get("AUTOMATION_API_URL", "").strip().rstrip("/")
-        self._key = variables.get("AUTOMATION_API_KEY") or variables.get("OPENHANDS_API_KEY", "")
-        if not (self.url and self._key):
+        self.key = variables.get("AUTOMATION_API_KEY") or variables.get("OPENHANDS_API_KEY", "")
+        if not (self.url and self.key):
             raise SetupError(
                 "Set AUTOMATION_API_URL to the runner's address, which ends in /api/automation,"
                 " and AUTOMATION_API_KEY to its key."
             )
-        self.api = Automations(self.url, self._key)
+        self.api = Automations(self.url, self.key)
         automations = self.api.all()
         listeners = {each.name: each for each in automations if LISTENER_TAG in (each.tags or ())}
         wakers = {each.name: each for each in automations if WAKER_TAG in (each.tags or ())}
@@ -72,7 +72,7 @@ class Deployment:
         if agent_server_url := self._variables.get("AGENT_SERVER_URL"):
             platform = LocalPlatform(agent_server_url, self._variables.get("SESSION_API_KEY", ""))
         else:
-            platform = CloudPlatform(self.url.removesuffix("/api/automation"), self._key)
+            platform = CloudPlatform(self.url.removesuffix("/api/automation"), self.key)
         return sorted(set(names) - platform.secret_names())
 
     def objections(self, plan: Plan) -> list[str]:
