@@ -6,6 +6,7 @@ again: whoever sees another live key backs off, so two can never both carry on.
 
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
@@ -49,13 +50,13 @@ class Lease:
 
     def renew(self) -> None:
         with self._writing:
-            self.check()
+            # Dated before the check, so that a write that comes late has expired already.
             term = _Term(
                 self._term.owner, self._term.seconds, self._clock.now() + self._term.seconds
             )
+            self.check()
             self._records.put(self._key, term)
-            if not self.is_live:  # Frozen since the check: the write may have revived a lost key.
-                self._records.delete(self._key)
+            if not self.is_live:
                 raise LeaseLost(self._key)
             self._term = term
 
@@ -89,7 +90,10 @@ class Leases:
     def is_held(self, name: str) -> bool:
         return self._any_live(self._records.keys(f"lease:{name}:"))
 
-    def acquire(self, name: str) -> Lease | None:
+    def acquire(
+        self, name: str, take_over: Callable[[Lease], None] = lambda lease: None
+    ) -> Lease | None:
+        """`take_over` is called if an earlier holder never let go, and so may yet wake."""
         prefix = f"lease:{name}:"
         before = self._records.keys(prefix)
         if self._any_live(before):
@@ -104,9 +108,12 @@ class Leases:
         if self._any_live(others):
             self._records.delete(key)
             return None
+        lease = Lease(self._records, self._clock, key, term)
+        if others:
+            take_over(lease)
         for expired in others:
             self._records.delete(expired)
-        return Lease(self._records, self._clock, key, term)
+        return lease
 
     def names(self) -> set[str]:
         """Of every lease in the store, live or left behind."""

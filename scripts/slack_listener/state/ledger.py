@@ -2,12 +2,17 @@
 
 A claim exists for as long as its request is unfinished, so listing claims finds all the work.
 After that, its thread's record says that it was done.
+
+A holder can freeze between checking its lease and writing, and no store can refuse that write.
+So whoever takes over moves the record to a new key, and the late write lands on the old one.
 """
+
+from functools import partial
 
 from msgspec import Struct
 
 from slack_listener.clock import Clock
-from slack_listener.errors import SetupError
+from slack_listener.errors import LeaseLost, SetupError
 from slack_listener.rules.cursors import Progress
 from slack_listener.rules.message import Identity, Message, ThreadKey
 from slack_listener.rules.thread import Request, Thread
@@ -76,15 +81,22 @@ class Ledger:
     def release_claim(self, thread: ThreadKey, request_id: str) -> None:
         self.records.delete(f"claim:{thread}:{request_id}")
 
+    def hold(self, key: ThreadKey) -> Lease | None:
+        """A thread's lease, unless another tick has it."""
+        return self.leases.acquire(str(key), take_over=partial(self._move, key))
+
     def thread(self, key: ThreadKey) -> Thread:
-        return self.records.get(f"thread:{key}", Thread) or Thread(key)
+        return self.records.get(_home(key, self._moves(key)), Thread) or Thread(key)
 
     def thread_keys(self) -> list[ThreadKey]:
-        return [ThreadKey(*key.split(":")[1:]) for key in self.records.keys("thread:")]
+        return sorted({ThreadKey(*key.split(":")[1:3]) for key in self.records.keys("thread:")})
 
     def save(self, thread: Thread, lease: Lease) -> None:
+        home = _home(thread.key, self._moves(thread.key))
         lease.check()
-        self.records.put(f"thread:{thread.key}", thread)
+        self.records.put(home, thread)
+        if not lease.is_live:  # A successor may have moved the record before this write.
+            raise LeaseLost(str(thread.key))
 
     def use_approval(self, thread: ThreadKey, action: str) -> bool:
         """True once for each action, so that it cannot run again after a crash."""
@@ -97,8 +109,10 @@ class Ledger:
             self.records.put(f"pruned:{thread.key.channel}", newest)
         for key in self.records.keys(f"used:{thread.key}:"):
             self.records.delete(key)
+        homes = self.records.keys(_home(thread.key, 0))
         lease.check()
-        self.records.delete(f"thread:{thread.key}")
+        for home in reversed(homes):
+            self.records.delete(home)
 
     def forgotten_until(self, channel: str) -> float:
         return self.records.get(f"pruned:{channel}", float) or 0.0
@@ -108,3 +122,20 @@ class Ledger:
 
     def save_progress(self, progress: Progress) -> None:
         self.records.put("progress", progress)
+
+    def _moves(self, key: ThreadKey) -> int:
+        """Counted by probing, as a listing costs a KV store a call for each thousand keys."""
+        moves = 0
+        while self.records.get(_home(key, moves + 1), Thread):
+            moves += 1
+        return moves
+
+    def _move(self, key: ThreadKey, lease: Lease) -> None:
+        moves = self._moves(key)
+        thread = self.records.get(_home(key, moves), Thread) or Thread(key)
+        lease.check()
+        self.records.create(_home(key, moves + 1), thread)
+
+
+def _home(key: ThreadKey, moves: int) -> str:
+    return f"thread:{key}:{moves:04d}" if moves else f"thread:{key}"

@@ -42,13 +42,13 @@ def _steps(services: Services) -> Iterator[None]:
                 ledger.records.delete(name)
                 yield
     for name in ledger.leases.names() - {str(key) for key in unfinished}:
-        if ":" in name and (left_behind := ledger.leases.acquire(name)):
+        if ":" in name and (left_behind := ledger.hold(ThreadKey(*name.split(":")))):
             left_behind.release()
 
 
 def _forget(services: Services, key: ThreadKey, cutoff: float) -> None:
     ledger = services.ledger
-    if lease := ledger.leases.acquire(str(key)):
+    if lease := ledger.hold(key):
         try:
             if (thread := ledger.thread(key)).active_at < cutoff and not ledger.claims(key):
                 folders.remove(folders.ThreadFolder(services.settings.state_dir, key).root)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import PurePath
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
 from slack_listener import logs
 from slack_listener.clock import TOLERANCE_SECONDS
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
@@ -21,9 +23,17 @@ from slack_listener.slack.client import Refused, Throttled, Uncertain
 from slack_listener.slack.posting import BAD_SHAPE, ThreadGone
 from slack_listener.turn.desk import Desk
 from slack_listener.turn.handouts import read_handout
-from slack_listener.turn.patience import Patience
+from slack_listener.turn.patience import TRIES, Patience
 
 SMALLEST_MARKDOWN_BYTES = 600
+
+# For a holder that has lost its lease, and so cannot leave a note for a later tick.
+_persistently = Retrying(
+    retry=retry_if_exception_type(Unavailable),
+    stop=stop_after_attempt(TRIES),
+    wait=wait_exponential(0.25),
+    reraise=True,
+)
 
 
 class Courier:
@@ -72,6 +82,7 @@ class Courier:
             else:
                 self._decorate(item)
         except ThreadGone:
+            self._remove_stray(item)
             logs.warning("thread_deleted", thread=self._desk.key, effect="its answer was dropped")
         self._thread.outbox[:] = [each for each in self._thread.outbox if each is not item]
 
@@ -92,27 +103,32 @@ class Courier:
             desk.services.report(f"An answer in {desk.key.channel} is kept, undelivered. {error}")
 
     def _post(self, post: Post) -> None:
-        poster, key = self._slack.poster, self._desk.key
-        ts = self._find(post, lambda message: message.marker == post.marker)
         try:
-            ts = ts or self._try(
-                post, lambda: poster.post(key, post.marker, post.text, plain=post.plain)
-            )
+            ts = self._find(post) or self._send(post)
         except Refused as refusal:
             if refusal.code not in BAD_SHAPE or post.plain:
                 raise
             self._reshape(post)
             return
-        self._withdraw_if_overtaken(post, ts)
-        logs.info("posted", thread=key, marker=post.marker, ts=ts)
+        logs.info("posted", thread=self._desk.key, marker=post.marker, ts=ts)
         if (approval := approvals.pending(self._thread)) and approval.marker == post.marker:
             approval.ts = ts
 
+    def _send(self, post: Post) -> str:
+        """A frozen holder can wake and post beside its successor. Then both look for copies."""
+        poster, key, is_repeat = self._slack.poster, self._desk.key, self._may_be_out(post)
+        try:
+            ts = self._try(post, lambda: poster.post(key, post.marker, post.text, plain=post.plain))
+        finally:
+            self._withdraw_if_overtaken(post)
+        if is_repeat:
+            with suppress(Throttled):
+                return self._keep_one_copy(post) or ts
+        return ts
+
     def _upload(self, upload: Upload) -> None:
         desk, name = self._desk, PurePath(upload.path).name
-        if upload.file_id and self._find(
-            upload, lambda found: upload.file_id in [each.id for each in found.files]
-        ):
+        if upload.file_id and self._find(upload):
             return
         try:
             upload.file_id = self._slack.files.stage(name, read_handout(desk, upload))
@@ -149,32 +165,47 @@ class Courier:
             item.tried_at = 0.0
             raise
 
-    def _find(self, item: Post | Upload, is_it: Callable[[Message], bool]) -> str:
-        """The ts of an earlier try that Slack did accept, if there was one."""
-        if not (item.tried_at or any(each is item for each in self._inherited)):
-            return ""
-        unsettled_seconds = min(item.tried_at - self._desk.now(), 0) + self._settle_seconds
-        if copies := self._copies(item, is_it):
-            return copies[0]
-        if unsettled_seconds > 0:
-            raise Throttled("a post may still be on its way", unsettled_seconds)
-        return ""
+    def _may_be_out(self, item: Post | Upload) -> bool:
+        return bool(item.tried_at) or any(each is item for each in self._inherited)
 
-    def _copies(self, item: Post | Upload, is_it: Callable[[Message], bool]) -> list[str]:
+    def _find(self, item: Post | Upload) -> str:
+        """The ts of an earlier try that Slack did accept, if there was one."""
+        if not self._may_be_out(item):
+            return ""
+        now = self._desk.now()
+        item.tried_at = min(item.tried_at, now)  # It may have been noted by a clock that ran ahead.
+        ts = self._keep_one_copy(item)
+        if not ts and (unsettled_seconds := item.tried_at + self._settle_seconds - now) > 0:
+            raise Throttled("a post may still be on its way", unsettled_seconds)
+        return ts
+
+    def _keep_one_copy(self, item: Post | Upload) -> str:
+        """The earliest stays, so ticks that do this at once cannot delete each other's."""
         since, me = request_time(item.marker) - TOLERANCE_SECONDS, self._slack.directory.me
         found = self._slack.reader.thread(self._desk.key, since)
-        return [each.ts for each in found if me.wrote(each) and is_it(each)]
+        copies = [each.ts for each in found if me.wrote(each) and _shows(each, item)]
+        for extra in copies[1:]:
+            with suppress(Refused):
+                self._slack.poster.delete(self._desk.key.channel, extra)
+        return copies[0] if copies else ""
 
-    def _withdraw_if_overtaken(self, post: Post, ts: str) -> None:
-        """Frozen between the lease check and the call, we may have posted after our successor."""
-        if self._desk.lease.is_live or not post.tried_at:
-            return
-        time.sleep(self._settle_seconds)
-        with suppress(Unavailable, Refused):
-            copies = self._copies(post, lambda message: message.marker == post.marker)
-            if ts in copies and len(copies) > 1:
-                self._slack.poster.delete(self._desk.key.channel, ts)
-        raise LeaseLost(str(self._desk.key))
+    def _withdraw_if_overtaken(self, post: Post) -> None:
+        try:
+            self._desk.lease.check()
+        except LeaseLost:
+            if post.tried_at:
+                time.sleep(self._settle_seconds)
+                with suppress(Unavailable, Refused):
+                    _persistently(self._keep_one_copy, post)
+            raise
+
+    def _remove_stray(self, item: Delivery) -> None:
+        """An unconfirmed post under a deleted parent has landed in the channel."""
+        if isinstance(item, Post) and item.tried_at:
+            channel = self._desk.key.channel
+            for found in self._slack.reader.history(channel, request_time(item.marker)).messages:
+                if found.marker == item.marker and self._slack.directory.me.wrote(found):
+                    self._slack.poster.delete(channel, found.ts)
 
     def _reshape(self, post: Post) -> None:
         """Slack refused the layout: try halves, and in the end plain text."""
@@ -185,3 +216,9 @@ class Courier:
         outbox = self._thread.outbox
         at = next(n for n, each in enumerate(outbox) if each is post)
         outbox[at:at] = pieces
+
+
+def _shows(message: Message, item: Post | Upload) -> bool:
+    if isinstance(item, Post):
+        return message.marker == item.marker
+    return item.file_id in [each.id for each in message.files]

@@ -25,7 +25,7 @@ STALLS_ALLOWED = 30
 
 def drive(services: Services, key: ThreadKey, inbox: Inbox) -> float | None:
     """Returns the seconds until another look is worthwhile, or None if another tick has it."""
-    if (lease := services.ledger.leases.acquire(str(key))) is None:
+    if (lease := services.ledger.hold(key)) is None:
         return None
     lease.keep_alive()
     try:
