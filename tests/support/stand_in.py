@@ -1,0 +1,83 @@
+"""A light agent behind the back-end interface. Its answer names the requests that it heard."""
+
+import random
+import threading
+import uuid
+
+from slack_listener.rules import events
+from slack_listener.rules.thread import Conversation
+from tests.support.ticks import adjust_services
+
+ANSWER = "This answers"
+
+
+class StandIn:
+    """It keeps no conversation, so each session is given all of its turn's requests."""
+
+    def __init__(self, longest_seconds=0.0):
+        self._longest_seconds = longest_seconds
+
+    def __call__(self):
+        """As a fitting of a tick process."""
+        adjust_services(lambda services: setattr(services, "backend", self))
+
+    def start(self, job, report):
+        return _Session(job, report, random.uniform(0, self._longest_seconds))
+
+    def new_conversation(self):
+        return Conversation(str(uuid.uuid4()))
+
+    def is_ready(self):
+        return True
+
+    def remembers(self, *_):
+        return False
+
+    def work_folder(self, *_):
+        return ""
+
+    def _nothing(self, *_):
+        pass
+
+    is_confined = is_ready
+    link = work_folder
+    warm = cancel = collect = close = _nothing
+
+
+class _Session:
+    def __init__(self, job, report, work_seconds):
+        self._report = report
+        self._heard = []
+        self._ended = False
+        self._lock = threading.Lock()
+        for note in job.notes:
+            self.say(note)
+        if work_seconds:
+            threading.Timer(work_seconds, self._answer).start()
+        else:
+            self._answer()
+
+    def say(self, note):
+        with self._lock:
+            if not self._ended:
+                self._heard.append(note.request)
+                self._report(events.Heard(note.request))
+
+    def pause(self):
+        self._end(events.Paused)
+
+    hand_over = close = pause
+
+    def _answer(self):
+        self._end(lambda: events.Answered(f"{ANSWER} {' '.join(self._heard)}"))
+
+    def _end(self, ending):
+        with self._lock:
+            if not self._ended:
+                self._ended = True
+                self._report(ending())
+
+
+def answered(text):
+    """The ids of the requests that a post answers."""
+    return text.partition(ANSWER)[2].split()

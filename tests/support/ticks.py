@@ -1,0 +1,93 @@
+"""Real tick processes that start quickly: each is forked from one that has done the imports."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import Future
+
+from slack_listener.agent.host import Host
+from slack_listener.tick import assembly
+from slack_listener.tick import main as tick
+
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload([tick.__name__, "slack_listener.state.kv", __name__])
+
+
+def start_tick(env, *fittings):
+    """Run one tick with these variables. Each fitting is first called in the new process."""
+    process = processes.Process(target=_run, args=(env, fittings), daemon=True)
+    process.start()
+    return process
+
+
+def _run(env, fittings):
+    os.environ.clear()
+    os.environ.update(env)
+    for fit in fittings:
+        fit()
+    sys.exit(tick.main())
+
+
+def adjust_services(change):
+    assemble = tick.assemble
+
+    def assemble_and_change(*arguments, **options):
+        services = assemble(*arguments, **options)
+        change(services)
+        return services
+
+    tick.assemble = assemble_and_change
+
+
+class LentHost:
+    """A fitting: a worker host that has loaded the SDK already, and outlives the tick."""
+
+    has_exited = False
+    fork_worker = Host.fork_worker
+
+    def __init__(self, host):
+        self._control = host._control
+
+    def __call__(self):
+        self.started = Future()
+        self.started.set_result(None)
+        adjust_services(lambda services: setattr(services.backend, "_host", self))
+
+    def close(self):
+        pass
+
+
+class WatchedStore:
+    """A store that calls `watch(phase, operation, key)` before and after each operation."""
+
+    def __init__(self, store, watch):
+        self._store = store
+        self._watch = watch
+
+    def __getattr__(self, operation):
+        def watched(key, *value):
+            self._watch("before", operation, key)
+            result = getattr(self._store, operation)(key, *value)
+            self._watch("after", operation, key)
+            return result
+
+        return watched
+
+
+class ReportedWrites:
+    """A fitting: the tick tells `connection` of each store write, and waits to be let on."""
+
+    def __init__(self, connection):
+        self._connection = connection
+
+    def __call__(self):
+        open_store, lock = assembly.open_store, threading.Lock()
+
+        def report(phase, operation, key):
+            if operation in ("create", "put", "delete"):
+                with lock:
+                    self._connection.send((phase, operation, key))
+                    self._connection.recv()
+
+        assembly.open_store = lambda *arguments: WatchedStore(open_store(*arguments), report)
