@@ -10,6 +10,8 @@ from slack_listener.rules.events import Event
 from slack_listener.rules.message import ThreadKey
 from slack_listener.rules.thread import Conversation, Verdict
 
+FILES_PER_TURN = 10  # Of an outbox, only the first so many by path are sent.
+
 
 class Note(Struct, frozen=True, tag=True):
     """One request, as the agent reads it. It enters a conversation at most once."""

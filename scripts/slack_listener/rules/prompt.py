@@ -34,6 +34,7 @@ REPOSITORY = (
     "Read its AGENTS.md first, if it has one."
 )
 OUT_OF_BUDGET = "Not run: the turn reached its spending cap first."
+TURN_ENDED = "Not run: the turn ended first."
 SUPERSEDED = "Not run: a new message arrived first. Read it, then decide again."
 
 

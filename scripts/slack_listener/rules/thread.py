@@ -86,6 +86,7 @@ class Outcome(Struct, omit_defaults=True):
 class Conversation(Struct, frozen=True, omit_defaults=True):
     id: str
     server: str = ""
+    folder: str = ""  # Where that server keeps the threads' folders.
 
 
 class Post(Struct, tag=True, omit_defaults=True):

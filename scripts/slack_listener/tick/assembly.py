@@ -69,4 +69,14 @@ def assemble(
 def _backend(settings: Settings, run: "Run | None") -> Backend:
     if settings.backend == "embedded":
         return EmbeddedBackend(settings)
-    raise SetupError("no server yet")
+    from slack_listener.agent.server import ServerBackend  # It brings in `requests`.
+
+    urls, key = settings.server_urls, settings.server_key
+    if not urls:
+        if run is None:
+            raise SetupError(
+                "AGENT_BACKEND is `server`, but there is no server. Set AGENT_SERVER_URLS."
+            )
+        url, key = run.agent_server
+        urls = (url,)
+    return ServerBackend(urls, key, int(settings.file_limit_mb * 1_000_000))

@@ -4,12 +4,11 @@ import os
 import stat
 from pathlib import Path
 
+from slack_listener.agent.interface import FILES_PER_TURN
 from slack_listener.rules import wording
 from slack_listener.rules.redaction import MASK
 from slack_listener.rules.thread import Delivery, Post, Upload
 from slack_listener.turn.desk import Desk
-
-FILES_PER_TURN = 10
 
 
 def gather(desk: Desk, request_id: str) -> list[Delivery]:

@@ -1,0 +1,114 @@
+"""Placing each thread on a server, and finding it there again."""
+
+import random
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from slack_listener import logs
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.interface import Job
+from slack_listener.agent.server.api import Server
+from slack_listener.agent.server.files import ServerFolder
+from slack_listener.agent.server.remote import Remote
+from slack_listener.agent.server.session import ServerSession
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.rules import prompt
+from slack_listener.rules.events import Event
+from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.thread import Conversation
+
+FOLDER = "slack-listener"  # In the server's home, which outlives any run.
+SETTLING_SECONDS = 5  # Until then, a new conversation may be missing from its server's count.
+SHUN_SECONDS = 30  # A server that hangs would otherwise delay every new thread.
+
+
+class ServerBackend:
+    def __init__(self, urls: Sequence[str], key: str, file_limit_bytes: int) -> None:
+        self._servers = {each.url: each for each in (Server(url, key) for url in urls)}
+        self._file_limit_bytes = file_limit_bytes
+        self._placed: deque[tuple[float, Server]] = deque(maxlen=1000)
+        self._shunned_until: dict[Server, float] = {}
+        self._placing = threading.Lock()
+
+    def warm(self) -> None:
+        """Nothing to do: a server is always warm."""
+
+    def is_ready(self) -> bool:
+        return True
+
+    def is_confined(self) -> bool:
+        """Isolation is the server's, and we cannot see it."""
+        return False
+
+    def remembers(self, thread: ThreadKey, conversation: Conversation) -> bool:
+        return conversation.server in self._servers and self._remote(conversation).exists()
+
+    def new_conversation(self) -> Conversation:
+        running = self._running_counts()
+        with self._placing:
+            since = time.monotonic() - SETTLING_SECONDS
+            recent = [server for at, server in self._placed if at > since]
+            # Ties go by chance, or listeners that share servers would all pick the same one.
+            server = min(
+                running, key=lambda each: (running[each] + recent.count(each), random.random())
+            )
+            self._placed.append((time.monotonic(), server))
+        return Conversation(str(uuid.uuid4()), server.url, str(server.home() / FOLDER))
+
+    def work_folder(self, thread: ThreadKey, conversation: Conversation) -> str:
+        return str(self._folder(thread, conversation).paths.work)
+
+    def attach(self, thread: ThreadKey, conversation: Conversation, file: Path) -> str:
+        return str(self._folder(thread, conversation).attach(file))
+
+    def start(self, job: Job, report: Callable[[Event], None]) -> ServerSession:
+        if job.history_tool:
+            logs.warning("no_history_tool", cause="a server cannot call back into a tick")
+        folder = self._folder(job.thread, job.conversation)
+        return ServerSession(job, self._remote(job.conversation), folder, report)
+
+    def cancel(self, conversation: Conversation) -> None:
+        if conversation.server in self._servers and (remote := self._remote(conversation)).exists():
+            remote.end_work()
+            # Left pending, an action would be run by the next message from the web interface.
+            remote.decline(prompt.TURN_ENDED)
+
+    def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
+        if not into.exists():
+            self._folder(thread, conversation).collect(into, self._file_limit_bytes)
+
+    def link(self, conversation: Conversation) -> str:
+        return f"{conversation.server}/conversations/{conversation.id}"
+
+    def close(self) -> None:
+        for server in self._servers.values():
+            server.close()
+
+    def _running_counts(self) -> dict[Server, int]:
+        """Of the servers that answer. If none does, the last one's fault is raised."""
+        servers, now = list(self._servers.values()), time.monotonic()
+        asked = [each for each in servers if self._shunned_until.get(each, 0) <= now] or servers
+        with ThreadPoolExecutor(len(asked)) as pool:
+            counting = {each: pool.submit(each.running_count) for each in asked}
+        counts = {}
+        for server, count in counting.items():
+            try:
+                counts[server] = count.result()
+            except (Unavailable, SetupError) as fault:
+                logs.warning("server_skipped", cause=fault)
+                self._shunned_until[server] = time.monotonic() + SHUN_SECONDS
+                if not counts and server is asked[-1]:
+                    raise
+        return counts
+
+    def _remote(self, conversation: Conversation) -> Remote:
+        return Remote(self._servers[conversation.server], conversation.id)
+
+    def _folder(self, thread: ThreadKey, conversation: Conversation) -> ServerFolder:
+        base = Path(conversation.folder)
+        return ServerFolder(self._servers[conversation.server], base, ThreadFolder(base, thread))

@@ -1,0 +1,135 @@
+"""The calls on one conversation.
+
+Nothing that changes it is repeated here. After a fault, its events show whether the call arrived.
+"""
+
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+
+from msgspec import Struct
+
+from slack_listener.agent.server import definitions
+from slack_listener.agent.server.api import Page, Server
+from slack_listener.agent.server.definitions import Json
+from slack_listener.agent.server.transcript import Entry, label
+from slack_listener.rules.events import Usage
+from slack_listener.service import with_retries
+
+_BUSY = (HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+
+# The server's own interrupt does not reach a command. SIGINT also makes the shell drop the rest
+# of the line. The shell itself, a child of the server as this script is, must live on.
+_END_COMMANDS = """
+for signal in INT INT KILL; do
+    for file in $(grep -lsF "$mark" /proc/[0-9]*/environ); do
+        folder=${file%/environ}
+        grep -qs "^PPid:.$PPID$" "$folder/status" || kill -s $signal "${folder#/proc/}"
+    done
+    [ $signal = KILL ] || sleep 0.25
+done
+"""
+_END_SECONDS = 5
+
+
+class _Tokens(Struct):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+class _Metrics(Struct):
+    accumulated_cost: float = 0.0
+    accumulated_token_usage: _Tokens | None = None
+
+    @property
+    def usage(self) -> Usage:
+        used = self.accumulated_token_usage or _Tokens()
+        return Usage(self.accumulated_cost, used.prompt_tokens + used.completion_tokens)
+
+
+class _Stats(Struct):
+    usage_to_metrics: dict[str, _Metrics] = {}
+
+
+class _Summary(Struct):
+    stats: _Stats
+
+
+class Remote:
+    def __init__(self, server: Server, conversation_id: str) -> None:
+        self._server = server
+        self._id = conversation_id
+        self._path = f"/api/conversations/{conversation_id}"
+
+    def exists(self) -> bool:
+        def attempt() -> bool:
+            response = self._server.send("GET", self._path)
+            return response.status_code != HTTPStatus.NOT_FOUND and self._server.check(response).ok
+
+        return with_retries(attempt)
+
+    def entries_after(self, entry_id: str) -> Iterator[Entry]:
+        page_id: str | None = entry_id
+        while page_id is not None:
+            page = self._search(page_id=page_id)
+            yield from (each for each in page.items if each.id != entry_id)
+            page_id = page.next_page_id
+
+    def has_restarted_since(self, entry_id: str) -> bool:
+        since = self._server.started_at().isoformat()
+        found = self._search(page_id=entry_id, timestamp__gte=since, limit="1").items
+        return not found or found[0].id != entry_id
+
+    def spent(self) -> Usage:
+        by_model = self._server.get(self._path, _Summary).stats.usage_to_metrics
+        return sum((each.usage for each in by_model.values()), Usage())
+
+    def create(self, definition: Json) -> bool:
+        """False if the server has no room just now."""
+        return self._post_unless_busy("/api/conversations", definition)
+
+    def run(self) -> bool:
+        """Mind that this executes whatever is pending. False if the server has no room just now."""
+        return self._post_unless_busy(f"{self._path}/run", None)
+
+    def equip(self, secrets: dict[str, str], llm: Json) -> None:
+        """A server without OH_SECRET_KEY forgets every key when it reloads a conversation."""
+        self._post("security_analyzer", security_analyzer=definitions.ANALYZER)
+        self._post("secrets", secrets=secrets)
+        self._post("switch_llm", llm=llm)
+
+    def set_policy(self, policy: str) -> None:
+        """Returns only once no tool is running."""
+        self._post("confirmation_policy", policy=definitions.POLICIES[policy])
+
+    def send(self, request: str, text: str, images: Sequence[str] = ()) -> None:
+        content: list[Json] = [{"type": "text", "text": text}]
+        if images:
+            content.append({"type": "image", "image_urls": images})
+        content.append({"type": "text", "text": label(request)})
+        self._post("events", role="user", content=content, run=False)
+
+    def decline(self, reason: str) -> None:
+        self._post("events/respond_to_confirmation", accept=False, reason=reason)
+
+    def rebuild_view(self, head_id: str) -> None:
+        """Reloading drops an unanswered call from the model's view, and this brings it back."""
+        self._post("navigate", event_id=head_id)
+
+    def interrupt(self) -> None:
+        self._post("interrupt")
+
+    def end_work(self) -> None:
+        mark = f"{definitions.OWNER_VARIABLE}={self._id}"
+        command = self._server.start_shell(_END_COMMANDS, _END_SECONDS, mark=mark)
+        self.interrupt()
+        self._server.wait_for_shell(command, _END_SECONDS)
+
+    def _search(self, **query: str) -> Page[Entry]:
+        return self._server.get(f"{self._path}/events/search", Page[Entry], params=query)
+
+    def _post(self, verb: str, **body: object) -> None:
+        self._server.call("POST", f"{self._path}/{verb}", object, json=body)
+
+    def _post_unless_busy(self, path: str, body: Json | None) -> bool:
+        response = self._server.send("POST", path, json=body)
+        return response.status_code not in _BUSY and self._server.check(response).ok

@@ -1,0 +1,253 @@
+"""Following a turn on its server, and moving it on whenever the server stops.
+
+A session keeps nothing that it cannot read back, so a later one carries on from any point. It
+writes only to a conversation at rest, and one thing at a time with a fresh look in between,
+because a run executes whatever is pending and a message must not come between a call and its
+result.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from slack_listener.agent.interface import Job, Note
+from slack_listener.agent.repository import CloneFailed
+from slack_listener.agent.server import definitions
+from slack_listener.agent.server.files import ServerFolder
+from slack_listener.agent.server.remote import Remote
+from slack_listener.agent.server.transcript import Transcript
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.rules import events, prompt, risk
+from slack_listener.rules.events import Call, Cause, Ending, Event
+
+LOOK_SECONDS = 0.1
+SLOWEST_LOOK_SECONDS = 0.5  # Reached after 25 s without news.
+RESTART_LOOK_SECONDS = 3
+START_SECONDS = 120  # Includes starting the MCP servers.
+ASK_AGAIN = (
+    "Now give your answer to the latest Slack request. It is posted in Slack, so leave out "
+    "anything that was said to you elsewhere."
+)
+
+
+class ServerSession:
+    def __init__(
+        self, job: Job, remote: Remote, folder: ServerFolder, report: Callable[[Event], None]
+    ) -> None:
+        self._job = job
+        self._remote = remote
+        self._folder = folder
+        self._report = report
+        self._transcript = Transcript(job.lead)
+        self._notes = deque(job.notes)
+        self._verdict = job.verdict
+        self._wants_pause = False
+        self._policy = ""  # The last that the server was asked for.
+        self._is_equipped = False
+        self._was_cut_off = False
+        self._run_asked_at_change = -1
+        self._started: set[str] = set()
+        self._news_at = time.monotonic()
+        self._restart_looked_at = -float("inf")
+        self._detached = threading.Event()
+        self._writing = threading.Lock()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def say(self, note: Note) -> None:
+        self._notes.append(note)
+
+    def reply(self, text: str) -> None:
+        """Never called: a server cannot reach the tick, so its agent has no `slack` tool."""
+
+    def pause(self) -> None:
+        self._wants_pause = True
+
+    def hand_over(self) -> None:
+        self._end(events.Paused())
+
+    def close(self) -> None:
+        with self._writing:  # A run that began after a `cancel` would go unwatched.
+            self._detached.set()
+
+    def _end(self, ending: Ending) -> None:
+        with self._writing:
+            if not self._detached.is_set():
+                self._detached.set()
+                self._report(ending)
+
+    def _run(self) -> None:
+        ending: Ending = events.Died("the session broke")
+        try:
+            self._open()
+            ending = self._follow()
+        except Unavailable as fault:
+            ending = events.Died(str(fault))
+        except CloneFailed as error:
+            ending = events.Failed(Cause.REPOSITORY, str(error))
+        except (SetupError, OSError, ValueError) as error:
+            ending = events.Failed(Cause.SETUP, str(error))
+        finally:
+            self._end(ending)
+
+    def _open(self) -> None:
+        job = self._job
+        self._folder.create(job.repository, job.secrets)
+        if not self._remote.exists():
+            skills = self._folder.install_skills(job.skills)
+            definition = definitions.conversation(job, self._folder.paths, skills)
+            while not (self._detached.is_set() or self._remote.create(definition)):
+                self._detached.wait(SLOWEST_LOOK_SECONDS)
+
+    def _follow(self) -> Ending:
+        transcript = self._transcript
+        while not self._detached.is_set():
+            self._read()
+            if transcript.answer is not None:
+                return self._answered(transcript.answer)
+            if self._is_running():
+                self._watch()
+            elif ending := self._move_on():
+                return ending
+        return events.Paused()
+
+    def _read(self) -> bool:
+        """Report what has happened, and say whether anything has."""
+        transcript = self._transcript
+        before = transcript.head_id, transcript.changes
+        for entry in self._remote.entries_after(transcript.last_id):
+            for event in transcript.add(entry):
+                is_old_step = not before[0] and isinstance(event, events.Started | events.Completed)
+                if not is_old_step:  # An earlier session has counted those that it saw.
+                    self._tell(event)
+        while self._notes and self._notes[0].request in transcript.heard:
+            self._notes.popleft()
+        if before == (transcript.head_id, transcript.changes):
+            return False
+        self._was_cut_off &= before[1] == transcript.changes
+        self._news_at = time.monotonic()
+        self._report(events.Spent(self._remote.spent()))
+        return True
+
+    def _tell(self, event: Event) -> None:
+        if isinstance(event, events.Started):
+            if event.call.id in self._started:
+                return
+            self._started.add(event.call.id)
+        self._report(event)
+
+    def _answered(self, text: str) -> Ending:
+        # The server saves a step's cost as the step ends, a moment after its reply.
+        if self._transcript.status == "running":
+            self._detached.wait(LOOK_SECONDS)
+            self._read()
+        return events.Answered(text)
+
+    def _is_running(self) -> bool:
+        transcript, now = self._transcript, time.monotonic()
+        if self._run_asked_at_change == transcript.changes:
+            if now - self._news_at > START_SECONDS:
+                raise Unavailable("the server did not begin the run that it accepted")
+            return True
+        if self._was_cut_off or transcript.status != "running":
+            return False
+        # A server that dies in an approved action leaves its events saying `running` for ever.
+        if now - self._restart_looked_at > RESTART_LOOK_SECONDS:
+            self._restart_looked_at = now
+            self._was_cut_off = self._remote.has_restarted_since(transcript.status_id)
+        return not self._was_cut_off
+
+    def _watch(self) -> None:
+        transcript, calls = self._transcript, self._transcript.pending
+        if transcript.is_in_turn and transcript.status == "running":
+            if transcript.is_released or not risk.needs_approval(self._job.policy, calls):
+                for call in calls:
+                    self._tell(events.Started(call))
+            self._restrain()
+        quiet_seconds = time.monotonic() - self._news_at
+        self._detached.wait(min(max(LOOK_SECONDS, quiet_seconds / 50), SLOWEST_LOOK_SECONDS))
+
+    def _restrain(self) -> None:
+        """Keep the running agent to its policy, or bring it to rest without cutting a tool short.
+
+        Once the server has taken `always`, no tool is running and none can start.
+        """
+        wants_rest = bool(self._notes) or self._wants_pause
+        policy = "always" if wants_rest else self._job.policy
+        # A call that waits for a tool ties up one of the server's threads, so it is made once.
+        if policy == self._policy and (self._transcript.pending or not wants_rest):
+            return
+        self._policy = policy
+        with suppress(Unavailable):
+            self._remote.set_policy(policy)
+            with self._writing:
+                if wants_rest and not self._detached.is_set():
+                    self._remote.interrupt()
+
+    def _move_on(self) -> Ending | None:
+        """The conversation seems to be at rest. Make sure, then do the one next thing."""
+        # Any stop but for confirmation may have been a restart.
+        if not self._is_equipped or self._transcript.status in ("error", "running"):
+            self._remote.equip(self._job.secrets, definitions.llm(self._job.llm))
+            self._is_equipped = True
+        self._policy = self._job.policy
+        self._remote.set_policy(self._policy)
+        if self._read():
+            return None
+        with self._writing:
+            if self._detached.is_set():
+                return None
+            calls = self._transcript.pending
+            return self._settle(calls) if calls else self._continue()
+
+    def _settle(self, calls: tuple[Call, ...]) -> Ending | None:
+        transcript, verdict = self._transcript, self._verdict
+        if transcript.is_released or transcript.status != "waiting_for_confirmation":
+            self._decline(prompt.OUTCOME_UNKNOWN)
+        elif verdict and verdict.action == risk.action_id(calls):
+            self._decline(verdict.refusal) if verdict.refusal else self._start_run()
+        elif self._notes:
+            self._decline(prompt.SUPERSEDED)
+        elif not risk.needs_approval(self._job.policy, calls):
+            if self._wants_pause:
+                return events.Paused()
+            self._start_run()
+        elif transcript.is_ours:
+            return events.Waiting(calls)
+        else:  # It is for the person in the web interface to see and decide.
+            time.sleep(SLOWEST_LOOK_SECONDS)
+        return None
+
+    def _decline(self, reason: str) -> None:
+        if reason == prompt.OUTCOME_UNKNOWN:
+            self._report(events.Interrupted())
+        self._remote.rebuild_view(self._transcript.head_id)  # A crash leaves the head behind.
+        self._remote.decline(reason)
+
+    def _continue(self) -> Ending | None:
+        transcript = self._transcript
+        if transcript.is_in_turn and (failure := transcript.failure):
+            # Approving after a reload sends the model a result without its call. No call to the
+            # server can come between the two, so the view is rebuilt after the model's refusal.
+            is_reload_bug = transcript.is_unproven and failure.cause is Cause.MODEL_REFUSED
+            if not is_reload_bug:
+                return failure
+        if self._wants_pause:
+            return events.Paused()
+        if self._notes:
+            self._remote.send(self._notes[0].request, self._notes[0].text, self._notes[0].images)
+        elif transcript.is_replied or not transcript.is_ours:
+            self._remote.send("", ASK_AGAIN)
+        else:
+            self._remote.rebuild_view(transcript.head_id)
+            if not self._read():
+                self._start_run()
+        return None
+
+    def _start_run(self) -> None:
+        if self._remote.run():
+            self._run_asked_at_change, self._was_cut_off = self._transcript.changes, False
+            self._news_at = time.monotonic()
+        else:
+            time.sleep(LOOK_SECONDS)

@@ -1,0 +1,170 @@
+"""What a conversation's events say about one turn. Makes no call.
+
+Anyone with the server's web interface may write in the conversation too, so every action and
+reply is credited to whoever spoke last: Slack, or someone else.
+"""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from slack_listener.agent.failures import cause_of
+from slack_listener.rules import events
+from slack_listener.rules.events import Call, Cause, Failed
+
+_LABEL = re.compile(r'<slack_message id="([^"]*)"/>')
+_RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
+_STATE_UPDATE = "ConversationStateUpdateEvent"
+
+
+def label(request: str) -> str:
+    """Ends each of our messages, as the server's API has no field for a sender."""
+    return f'<slack_message id="{request}"/>'
+
+
+class _Content(Struct):
+    text: str = ""
+
+
+class _Message(Struct):
+    content: list[_Content] = []
+
+
+class _Observation(Struct):
+    is_error: bool = False
+    exit_code: int | None = None
+
+
+class Entry(Struct):
+    """One of the server's events, of any kind."""
+
+    id: str
+    kind: str
+    source: str = ""
+    parent_id: str = ""
+    llm_message: _Message | None = None
+    llm_response_id: str = ""
+    tool_name: str = ""
+    tool_call_id: str = ""
+    action: dict[str, Any] | None = None
+    observation: _Observation | None = None
+    risks: dict[str, str] = {}
+    key: str = ""
+    value: Any = None
+    code: str = ""
+    detail: str = ""
+    error: str = ""
+
+
+class Transcript:
+    def __init__(self, lead: str) -> None:
+        self.last_id = ""
+        self.head_id = ""  # State updates are not part of the history that the model sees.
+        self.status = "idle"
+        self.status_id = ""
+        self.changes = 0  # Of status, or errors: what shows that a run has been taken up.
+        self.heard: set[str] = set()
+        self.answer: str | None = None
+        self.failure: Failed | None = None
+        self.is_ours = False  # The last message came from Slack.
+        self.is_replied = False  # The agent has replied since the last message.
+        self.is_released = False  # The pending action was let through.
+        self.is_unproven = False  # It was, and the model has not replied since.
+        self._lead = lead
+        self._owes_web_reply = False
+        self._positions: dict[str, int] = {}
+        self._pending: dict[str, Entry] = {}
+        self._risks: dict[str, str] = {}
+
+    @property
+    def pending(self) -> tuple[Call, ...]:
+        return tuple(map(self._call, self._pending.values()))
+
+    @property
+    def is_in_turn(self) -> bool:
+        return self.is_ours and self._lead in self.heard and self.answer is None
+
+    def add(self, entry: Entry) -> list[events.Event]:
+        """Returns what the entry has to say to Slack."""
+        self.last_id = entry.id
+        if entry.kind == _STATE_UPDATE:
+            if entry.key == "execution_status":
+                self.status_id = entry.id
+                self._set_status(entry.value)
+            return []
+        self._place(entry)
+        self._risks |= entry.risks
+        if entry.kind == "MessageEvent" and entry.llm_message:
+            return self._message(entry, [each.text for each in entry.llm_message.content])
+        if entry.kind in _RESULTS:
+            return self._result(entry)
+        if entry.kind == "ActionEvent":
+            self.is_released = self.is_unproven = False
+            if entry.action is not None:
+                self._pending[entry.tool_call_id] = entry
+        elif entry.kind == "ConversationErrorEvent":
+            self.changes += 1
+            self.failure = Failed(cause_of(entry.code), f"{entry.code}: {entry.detail}")
+        return []
+
+    def _place(self, entry: Entry) -> None:
+        """After a crash the history may branch from an earlier point, dropping what followed."""
+        if (fork := self._positions.get(entry.parent_id)) is not None:
+            kept = (each for each in self._pending.values() if self._positions[each.id] <= fork)
+            self._pending = {each.tool_call_id: each for each in kept}
+        self._positions[entry.id] = len(self._positions)
+        self.head_id = entry.id
+
+    def _set_status(self, status: str) -> None:
+        self.status = status
+        self.changes += 1
+        if status == "running":
+            self.failure = None
+            self.is_released = self.is_unproven = bool(self._pending)
+        elif status == "stuck":
+            self.failure = Failed(Cause.STUCK, status)
+
+    def _message(self, entry: Entry, texts: list[str]) -> list[events.Event]:
+        if entry.source == "agent" and (text := "".join(texts)).strip():
+            # Without a response id it is the SDK's refusal to show an image to a blind model.
+            self._reply(text if entry.llm_response_id else None)
+        if entry.source != "user":
+            return []
+        found = _LABEL.fullmatch(texts[-1]) if texts else None
+        self.is_ours, self.is_replied, self.failure = bool(found), False, None
+        # A reply that is already being written is for an earlier speaker.
+        self._owes_web_reply |= not found or self.status == "running"
+        if found and found[1]:
+            self.heard.add(found[1])
+            return [events.Heard(found[1])]
+        return []
+
+    def _reply(self, text: str | None) -> None:
+        if self.is_in_turn and not self._owes_web_reply:
+            self.answer = text
+        self.is_replied, self.is_unproven, self._owes_web_reply = True, False, False
+
+    def _result(self, entry: Entry) -> list[events.Event]:
+        if (action := self._pending.pop(entry.tool_call_id, None)) is None:
+            return []
+        call, seen = self._call(action), entry.observation
+        news: list[events.Event] = []
+        if self.is_in_turn and entry.kind != "UserRejectObservation":
+            # The terminal reports -1 for a command that is still going.
+            failed = not seen or seen.is_error or (seen.exit_code or 0) > 0
+            news = [events.Started(call), events.Completed(call.id, failed)]
+            if entry.error.startswith("A restart occurred"):
+                news.append(events.Interrupted())
+        if seen and call.tool == "finish":
+            self._reply(call.arguments.get("message", ""))
+        return news
+
+    def _call(self, entry: Entry) -> Call:
+        defaults = {"is_input": False, "reset": False} if entry.tool_name == "terminal" else {}
+        arguments = {
+            name: value
+            for name, value in (entry.action or {}).items()
+            if name != "kind" and (name, value) not in defaults.items()
+        }
+        return Call(entry.id, entry.tool_name, arguments, self._risks.get(entry.id, "UNKNOWN"))
