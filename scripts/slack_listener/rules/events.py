@@ -100,6 +100,7 @@ class Died(_Event, frozen=True):
     """Contact was lost without an ending. Another session may carry on."""
 
     detail: str = ""
+    unreadable: bool = False  # The conversation's files are damaged, so it must be rebuilt.
 
 
 Ending = Answered | Waiting | Paused | Failed | Died

@@ -98,8 +98,9 @@ class Pace:
         return [key]
 
     def _is_quiet_turn(self, reads: Sequence[Candidate], now: float) -> bool:
-        if len(_recent(self._opening, now)) >= self._quiet_share > 1:
-            return False  # The first pass spent their share of this minute.
+        # They had a minute's share in the first pass, and slots are sparse until just after it.
+        if _recent(self._opening, now - 5):
+            return False
         crowded = len(reads) > self._per_minute / 2
         return self._quiet_in_a_row < (2 if crowded else 1)
 

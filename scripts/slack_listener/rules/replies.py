@@ -86,7 +86,8 @@ def mark_delivered(thread: Thread, now: float) -> None:
         outcome.delivered_at = outcome.delivered_at or now
 
 
-def forget_old_outcomes(thread: Thread) -> None:
-    """Keep the record small. Only for a thread with no open claim, which this could pass."""
-    old, thread.outcomes = thread.outcomes[:-OUTCOMES_KEPT], thread.outcomes[-OUTCOMES_KEPT:]
+def forget_old_outcomes(thread: Thread, before: float) -> None:
+    """Keep the record small. Any request before `before` that is yet to be found is too old."""
+    old = [each for each in thread.outcomes[:-OUTCOMES_KEPT] if each.at < before]
     thread.forgotten_until = max([thread.forgotten_until, *(each.at for each in old)])
+    thread.outcomes = [each for each in thread.outcomes if each not in old]

@@ -14,7 +14,7 @@ from slack_listener.settings.sources import read_text
 CHANNEL_FILE = "channels.toml"
 SHORTEST_SECRET = 8
 
-_LOCAL_PATHS = ("SLACK_STATE_DIR", "SLACK_LISTENER_CONFIG", "AGENT_SKILLS")
+_LOCAL_PATHS = ("SLACK_STATE_DIR", "SLACK_LISTENER_CONFIG", "AGENT_SKILLS", "AGENT_READ_PATHS")
 _SECRET_WORD = r"(?:authorization|cookie|credentials?|key|passw(?:or)?d|secret|token)"
 _TOKEN = re.compile(
     r"\b(?:xox[a-z][-.]|xapp-|sk-|gh[pousr]_|github_pat_|glpat-|AKIA)[\w-]{16,}"

@@ -12,7 +12,7 @@ from slack_listener.settings.definitions import DEFINITIONS, Settings
 from slack_listener.settings.sources import env_file
 
 _SECRET_NAME = re.compile(
-    r"(SLACK|LLM|AGENT|AUTOMATION|SESSION|OPENHANDS)_(\w+_)?(TOKEN|KEY)(_ID)?"
+    r"(SLACK|LLM|AGENT|AUTOMATION|SESSION|OPENHANDS)_(\w+_)?((?<!PER_)TOKEN|KEY|KEY_ID|SECRET)"
 )
 
 

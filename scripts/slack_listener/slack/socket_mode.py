@@ -27,7 +27,8 @@ class Socket:
         on_click: Callable[[Message, str], None],
         on_reaction: Callable[[], None],
     ) -> None:
-        self._client = client
+        # Asked through our client, so that a bad token is explained like any other.
+        url = client.call("apps.connections.open", token="app_token")["url"]
         self._on_message = on_message
         self._on_click = on_click
         self._on_reaction = on_reaction
@@ -35,15 +36,16 @@ class Socket:
             app_token=app_token, web_client=client.web, on_message_listeners=[_watch_hello]
         )
         self._socket.socket_mode_request_listeners.append(self._receive)
+        self._socket.wss_uri = url
+        try:
+            self._socket.connect()
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def is_connected(self) -> bool:
         return self._socket.is_connected()
-
-    def connect(self) -> None:
-        # Asked through our client, so that a bad token is explained like any other.
-        self._socket.wss_uri = self._client.call("apps.connections.open", token="app_token")["url"]
-        self._socket.connect()
 
     def close(self) -> None:
         self._socket.close()

@@ -20,13 +20,18 @@ from slack_listener.turn.services import Services
 if TYPE_CHECKING:
     from slack_listener.runner.run import Run
 
+_MODEL_SECRETS = [
+    *("LLM_API_KEY", "LLM_EXTRA_HEADERS"),
+    *("LLM_AWS_ACCESS_KEY_ID", "LLM_AWS_SECRET_ACCESS_KEY", "LLM_AWS_SESSION_TOKEN"),
+]
+
 
 def load_settings(variables: Mapping[str, str], run: "Run | None") -> Settings:
     """In a run, the secrets and the model may come from the platform."""
     if run is None:
         return load(variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
     wanted = [each.variable for each in DEFINITIONS.values() if each.secret]
-    wanted += ["LLM_API_KEY"] if "LLM_MODEL" in variables else []
+    wanted += _MODEL_SECRETS if "LLM_MODEL" in variables else []
     wanted += DEFINITIONS["secret_names"].read(variables.get("AGENT_SECRETS", ""))
     stored = run.environment(name for name in wanted if name not in variables)
     return load({**stored, **variables}, required=("SLACK_BOT_TOKEN",))

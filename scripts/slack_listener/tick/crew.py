@@ -47,7 +47,7 @@ class Crew:
         """No driver is running, and no claim is waiting for its first look."""
         is_waiting = not self._look_at or any(not job.again_at for job in self._jobs.values())
         is_driving = any(job.is_driven for job in self._jobs.values())
-        return not is_driving and (self._services.is_stopping or not is_waiting)
+        return not is_driving and (self._services.is_out_of_time or not is_waiting)
 
     def notice_claims(self) -> None:
         self._look_at = 0.0
@@ -68,7 +68,7 @@ class Crew:
         room -= sum(job.is_driven for job in self._jobs.values())
         for key, job in self._jobs.items():
             is_due = job.again_at <= now if accepting else not job.again_at
-            if room > 0 and is_due and not job.is_driven and not self._services.is_stopping:
+            if room > 0 and is_due and not job.is_driven and not self._services.is_out_of_time:
                 room -= 1
                 job.again_at = now
                 job.driver = threading.Thread(target=self._drive, args=(key, job), daemon=True)

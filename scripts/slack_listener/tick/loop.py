@@ -152,13 +152,7 @@ class _Tick:
         from slack_listener.slack.socket_mode import Socket  # Idle ticks need none of it.
 
         client, token = self._services.slack.client, self._settings.app_token
-        socket = Socket(client, token, self._offer, self._offer, self._crew.revisit)
-        try:
-            socket.connect()
-        except BaseException:
-            socket.close()
-            raise
-        self._socket = socket
+        self._socket = Socket(client, token, self._offer, self._offer, self._crew.revisit)
 
     def _close_socket(self) -> None:
         if socket := self._socket:

@@ -37,6 +37,10 @@ def main(*, forever: bool = False) -> int:
         print(
             f"slack-listener: {fault} Nothing is lost; the next tick tries again.", file=sys.stderr
         )
+    except Exception as defect:
+        if run:  # Or the run would show as running until the runner's watchdog ends it.
+            run.complete(f"slack-listener crashed: {type(defect).__name__}")
+        raise
     for problem in problems:
         print(f"slack-listener: {problem}", file=sys.stderr)
     if run:

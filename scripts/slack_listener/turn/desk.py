@@ -90,18 +90,12 @@ class Desk:
             thread.card_since = 0.0
         is_done = not (thread.outbox or thread.card_since)
         finished = [each for each in self.claims if is_done and thread.finished(each)]
-        if len(finished) == len(self.claims) and not self._has_unread_claims():
-            replies.forget_old_outcomes(thread)
+        if len(finished) == len(self.claims):
+            replies.forget_old_outcomes(thread, self.now() - self.settings.catch_up_hours * 3600)
         self.save()
         for request_id in finished:
             self.services.ledger.release_claim(self.key, request_id)
             del self.claims[request_id]
-
-    def _has_unread_claims(self) -> bool:
-        is_long = len(self.thread.outcomes) > replies.OUTCOMES_KEPT
-        return is_long and len(self.services.ledger.claims(self.key, self.claims)) > len(
-            self.claims
-        )
 
     def _admit(self, request: Request) -> None:
         thread, now, ledger = self.thread, self.now(), self.services.ledger

@@ -27,7 +27,8 @@ def conclude(desk: Desk, turn: Turn, ending: Ending | None, over_budget: Cause |
         case events.Failed(cause, detail):
             desk.fail(desk.in_turn(), cause, detail)
             return "Failed"
-        case events.Died(detail):
+        case events.Died(detail, unreadable):
+            desk.thread.conversation = None if unreadable else desk.thread.conversation
             count_crash(desk, turn, detail)
             return "Interrupted"
     if over_budget:

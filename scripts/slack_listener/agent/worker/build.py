@@ -8,8 +8,10 @@ from typing import Any
 
 import litellm
 import openai.resources  # noqa: F401  (else each worker imports it at its first model call)
-from openhands.sdk import LLM, Agent, AgentContext, LocalConversation
+from openhands.sdk import LLM, Agent, AgentContext, LocalConversation, context
+from openhands.sdk.agent import base as agent_base
 from openhands.sdk.context.condenser import default_condenser
+from openhands.sdk.context.prompts import render_template
 from openhands.sdk.event import Event
 from openhands.sdk.mcp.config import coerce_mcp_config
 from openhands.sdk.security import (
@@ -37,6 +39,13 @@ class BadSettings(Exception):
 def warm_up() -> None:
     """Do once, before forking, what every worker would otherwise do for itself."""
     litellm.token_counter(model="gpt-4o", text="warm")
+    # The SDK compiles these through a cache on disk, which a confined worker cannot reach. One
+    # that it could reach would let the agent's commands put code into the worker.
+    for template in Path(context.__file__).parent.rglob("*.j2"):
+        render_template(str(template.parent), template.name)
+    # For a model that cannot see, the SDK looks for one that can among the profiles in its home
+    # folder. There are none, it has no switch, and in a confined worker the look itself fails.
+    vars(agent_base)["has_vision_profile_available"] = lambda: False
 
 
 def conversation(

@@ -28,8 +28,10 @@ def main(connection: socket.socket) -> None:
         try:
             ending = _work(start, wire)
         except ConversationRunError as error:
-            cause = error.original_exception
-            ending = Failed(cause_of(type(cause).__name__), f"{type(cause).__name__}: {cause}")
+            kind = type(error.original_exception)
+            detail = f"{kind.__name__}: {error.original_exception}"
+            is_ours = kind.__module__ == "builtins"  # Such as a full disk: not the model's doing.
+            ending = Died(detail) if is_ours else Failed(cause_of(kind.__name__), detail)
         except build.BadSettings as error:
             ending = Failed(Cause.SETUP, str(error))
         except Exception:
@@ -54,7 +56,11 @@ def _work(start: Start, wire: Wire) -> Ending:
     del os.environ["LOG_LEVEL"]  # It was for the SDK, and the agent's programs would obey it.
     orders = Orders(wire, start.job.notes)
     threading.Thread(target=orders.listen, daemon=True).start()
-    return Steps(start.job, folder, orders, wire.send).run()
+    try:
+        steps = Steps(start.job, folder, orders, wire.send)
+    except ValueError as error:  # What both json and pydantic raise.
+        return Died(f"the conversation cannot be read: {type(error).__name__}", unreadable=True)
+    return steps.run()
 
 
 def _can_list(folder: str) -> bool:

@@ -41,9 +41,9 @@ class Steps:
         self._state: ConversationState = self._conversation.state
         self._heard: set[str | None] = set()
         self._view_is_stale = False
+        self._resume()
 
     def run(self) -> Ending:
-        self._resume()
         ending = self._settle_inherited_action()
         while ending is None:
             ending = self._step()
