@@ -33,3 +33,11 @@ def host(tmp_path_factory):
 def listener(slack, model, tmp_path, request):
     with Listener(slack, model, tmp_path, lambda: request.getfixturevalue("host")) as made:
         yield made
+
+
+@pytest.fixture(params=["sqlite", pytest.param("kv", marks=pytest.mark.xdist_group("runner"))])
+def store(request, listener):
+    """Runs a test on each store. Name it before any fixture that runs a tick."""
+    if request.param == "kv":
+        url, token = request.getfixturevalue("runner").new_kv()
+        listener.env |= {"AUTOMATION_API_URL": url, "AUTOMATION_KV_TOKEN": token}

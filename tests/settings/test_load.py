@@ -1,0 +1,120 @@
+import pytest
+
+from slack_listener.errors import SetupError
+from slack_listener.settings import load, variables
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(env_file=b"", toml=None, **environ):
+        (tmp_path / ".env").write_bytes(env_file)
+        if toml is not None:
+            (tmp_path / "channels.toml").write_bytes(toml)
+            environ["SLACK_LISTENER_CONFIG"] = "channels.toml"
+        return load(variables({"SLACK_LISTENER_ENV_FILE": str(tmp_path / ".env"), **environ}))
+
+    return run
+
+
+def test_values_as_people_type_them(read):
+    settings = read(
+        SLACK_CHANNEL_IDS=" #Ops, dev ,https://a.slack.com/archives/C012AB3CD/p1, c0987654321,",
+        SLACK_TRIGGER_PHRASES='"@triage, hey bot,"',
+        SLACK_ACK_REACTION=" :Eyes: ",
+        SLACK_REPLY_MODE="Thread + Reaction",
+        SLACK_CHANNEL_SCOPE="ALL_PUBLIC",
+        SLACK_ALLOWED_USERS="Members <@U012AB3CD>",
+        SLACK_INCLUDE_THREAD_CONTEXT="No",
+        SLACK_LEASE_SECONDS="",
+        SLACK_API_URL="http://127.0.0.1:1/api",
+    )
+    assert settings.channels == ("#ops", "#dev", "C012AB3CD", "C0987654321")
+    assert settings.phrases == ("@triage", "hey bot")
+    assert (settings.ack_reaction, settings.reply_mode) == ("eyes", "thread+reaction")
+    assert (settings.scope, settings.allowed_users) == ("all-public", ("members", "U012AB3CD"))
+    assert (settings.thread_context, settings.lease_seconds) == (False, 60)
+    assert settings.api_url.endswith("/api/")
+
+
+def test_env_file_saved_on_windows_and_the_environment_wins(read):
+    saved = "\ufeffSLACK_CHANNEL_IDS = #ops, #dev # both\r\nexport LLM_API_KEY=a$b${c}\r\nLLM_MODEL=file\r\n"
+    settings = read(saved.encode(), LLM_MODEL="environment")
+    assert settings.channels == ("#ops", "#dev")
+    assert settings.llm == {"LLM_API_KEY": "a$b${c}", "LLM_MODEL": "environment"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"A=1\n\nSLACK_BOT_TOKEN xoxb-1\n", "line 3"),
+        ("A=1".encode("utf-16"), "UTF-8"),
+        (b"#" * 2_000_000, "limit"),
+    ],
+    ids=["no equals sign", "utf-16", "huge"],
+)
+def test_unreadable_env_file_names_the_cause(read, content, message):
+    with pytest.raises(SetupError, match=message):
+        read(content)
+
+
+def test_one_error_names_every_bad_variable_and_no_secret(read):
+    bad = {
+        "SLACK_BOT_TOKEN": "xoxp-not-the-bots",
+        "AGENT_MAX_PARALLEL": "2.5",
+        "SLACK_LEASE_SECONDS": "nan",
+        "AGENT_DAILY_BUDGET_USD": "1,5",
+        "AGENT_SECRETS": "GITHUB_TOKEN,SLACK_BOT_TOKEN",
+        "AGENT_REPOSITORY": "--upload-pack=x",
+        "SLACK_HISTORY_CROSS_CHANNEL_USER_IDS": "U012AB3CD,someone",
+        "SLACK_HISTORY_ALLOWED_CHANNELS": "C012AB3CD,*",
+    }
+    with pytest.raises(SetupError) as raised:
+        read(**bad)
+    assert {line.split(":")[0].strip() for line in str(raised.value).splitlines()[1:]} == set(bad)
+    assert "not-the-bots" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("environ", "named"),
+    [
+        ({"SLACK_CHANNEL_SCOPE": "single"}, "SLACK_CHANNEL_ID"),
+        ({"SLACK_CHANNEL_SCOPE": "all-accessible"}, "SLACK_USER_TOKEN"),
+        ({"SLACK_HISTORY_TOOL": "true", "AGENT_BACKEND": "server"}, "SLACK_HISTORY_TOOL"),
+        ({"AGENT_MCP_SERVERS": '{"a": {"url": "${SLACK_BOT_TOKEN}"}}'}, "AGENT_SECRETS"),
+        ({"AGENT_SKILLS": "missing"}, "SKILL.md"),
+    ],
+)
+def test_settings_that_do_not_fit_together_are_refused(read, environ, named):
+    with pytest.raises(SetupError, match=named):
+        read(**environ)
+
+
+def test_channel_file_overrides_with_the_same_readers(read):
+    toml = b"""\xef\xbb\xbf[channels."#Ops"]\r
+phrases = "a, b"\r
+approval = "Always"\r
+turn-budget-usd = 2\r
+[channels.C012AB3CD]\r
+approval = "never"\r
+allowed_users = ["u012ab3cd"]\r
+"""
+    settings = read(toml=toml, SLACK_TRIGGER_PHRASES="everywhere")
+    both = settings.for_channel("C012AB3CD", "ops")
+    assert (both.phrases, both.approval, both.turn_budget_usd) == (("a", "b"), "never", 2)
+    assert both.allowed_users == ("U012AB3CD",)
+    assert settings.for_channel("C2", "other").phrases == ("everywhere",)
+
+
+@pytest.mark.parametrize(
+    ("toml", "message"),
+    [
+        (b"[channels.ops]\nphrase = 'a'", "did you mean 'phrases'"),
+        (b"[channel.ops]\nphrases = 'a'", "did you mean 'channels'"),
+        (b"[channels.ops]\nbot_token = 'xoxb-1'", "cannot be set by channel"),
+        (b"[channels.ops]\napproval = true", "approval: expected"),
+        (b"[channels.ops\n", "line 1"),
+    ],
+)
+def test_channel_file_errors_name_the_cause(read, toml, message):
+    with pytest.raises(SetupError, match=message):
+        read(toml=toml)

@@ -1,0 +1,167 @@
+"""One answer, whole and in its thread, whatever Slack does with the post."""
+
+import pytest
+
+from slack_listener.simulator import Reply, steps
+from tests.support.listener import run
+
+
+@pytest.mark.parametrize(
+    "fault", ["429", "503", "drop", "drop_after", "500_after", "request_timeout"]
+)
+def test_faulty_post_ends_as_one_answer(listener, slack, model, fault):
+    """https://github.com/openclaw/openclaw/issues/22780"""
+    slack.fail("chat.postMessage", fault)
+    slack.post_visibility_lag_seconds = 0.7
+    ts = listener.ask()
+    assert listener.tick() == []
+    assert listener.answers(ts) == ["The answer."]
+    assert len(model.prompts) == 1
+    assert listener.ledger.open_claims() == {}
+
+
+def test_answer_for_an_archived_channel_is_kept_until_it_can_be_posted(listener, slack, model):
+    slack.fail("chat.postMessage", "is_archived", times=None)
+    ts = listener.ask()
+    for _ in range(2):
+        [problem] = listener.tick()
+        assert "unarchive" in problem
+    slack.heal()
+    assert listener.tick() == []
+    assert listener.answers(ts) == ["The answer."]
+    assert len(model.prompts) == 1
+
+
+def test_someone_elses_copy_of_our_marker_does_not_count_as_the_answer(listener, slack):
+    ts = listener.ask()
+    forged = {"event_type": "slack_listener_post", "event_payload": {"id": f"{ts}:0"}}
+    slack.say(listener.channel, None, "forged", thread_ts=ts, metadata=forged)
+    slack.fail("chat.postMessage", "drop")
+    listener.tick()
+    assert listener.answers(ts) == ["The answer."]
+
+
+@pytest.mark.parametrize("deleted_at", ["chat.getPermalink", "chat.postMessage"])
+@pytest.mark.parametrize("response", ["kept", "lost"])
+def test_answer_never_stays_outside_its_thread(listener, slack, deleted_at, response):
+    ts = listener.ask()
+
+    def delete_parent(phase, method, args):
+        if (phase, method) == ("before", deleted_at) and slack.thread(listener.channel, ts):
+            slack.delete(listener.channel, ts)
+
+    slack.hooks.append(delete_parent)
+    if response == "lost":
+        slack.fail("chat.postMessage", "drop_after")
+    listener.tick()
+    assert slack.history(listener.channel) == []
+    assert listener.ledger.open_claims() == {}
+
+
+def test_answer_is_markdown_without_previews(listener, model):
+    """https://github.com/OpenHands/OpenHands/issues/13868"""
+    model.script = lambda _: "**bold** and [label](https://example.com) and `a < b && c`"
+    listener.ask()
+    listener.tick()
+    [post] = listener.calls("chat.postMessage")
+    assert post.args["markdown_text"] == model.script(None)
+    assert (post.args["unfurl_links"], post.args["unfurl_media"]) == (False, False)
+
+
+def test_nothing_that_the_model_writes_pings_anyone(listener, slack, model):
+    """https://github.com/NousResearch/hermes-agent/issues/26869"""
+    loud = "<!channel> <!here|here> <!subteam^S1> <@U0000000099>"
+    model.script = steps(run(f"echo '{loud}'"), run(f"echo '{loud}'", "HIGH"), loud)
+    ts = listener.ask()
+    listener.tick(SLACK_PROGRESS="cards")
+    listener.reply(ts, "!deny")
+    listener.tick(SLACK_PROGRESS="cards")
+    assert len(listener.answers(ts)) == 2
+    assert set(slack.pings) == {f"<@{listener.requester}>"}
+
+
+def test_own_answer_that_holds_the_trigger_starts_nothing(listener, model):
+    """https://github.com/PipedreamHQ/pipedream/issues/16598"""
+    model.script = lambda _: "triage done"
+    ts = listener.say("triage")
+    for _ in range(3):
+        listener.tick(SLACK_TRIGGER_PHRASES="triage", SLACK_ALLOWED_BOTS=listener.slack.bot_user_id)
+    assert listener.answers(ts) == ["triage done"]
+
+
+def test_long_and_heavily_formatted_answer_arrives_whole(listener, model):
+    sections = [f"## Part {n}\n\n| a | b |\n|---|---|\n| {n} | x |\n" for n in range(15)]
+    code = [f"line_{n} = {n}" for n in range(1200)]
+    model.script = lambda _: "\n".join([*sections, "```python", *code, "```", "The end."])
+    ts = listener.ask()
+    listener.tick()
+    parts = listener.answers(ts)
+    lines = [line for part in parts for line in part.splitlines() if line and "```" not in line]
+    assert lines == [line for line in model.script(None).splitlines() if line and "```" not in line]
+    assert all(part.count("```") % 2 == 0 for part in parts)
+    assert not [call for call in listener.calls("chat.postMessage") if call.error]
+
+
+def test_layout_that_slack_refuses_is_sent_as_plain_text(listener, slack, model):
+    slack.fail(
+        "chat.postMessage", "invalid_blocks", times=None, when=lambda args: "markdown_text" in args
+    )
+    model.script = lambda _: "first " * 90 + "\n\n" + "second " * 80
+    ts = listener.ask()
+    listener.tick()
+    assert " ".join(listener.answers(ts)).split() == model.script(None).split()
+
+
+def test_secrets_are_masked_in_answers_and_logs(listener, slack, model):
+    secrets = [slack.bot_token, model.env["LLM_API_KEY"], "hunter2"]
+    model.script = lambda prompt: Reply(
+        " ".join(secrets), status=400 if "fail" in prompt.last_user else 200
+    )
+    answered, failed = listener.ask("private words"), listener.ask("fail")
+    listener.tick(AGENT_SECRETS="PASSWORD", PASSWORD="hunter2")
+    assert listener.answers(answered) == [
+        "[secret] [secret] <secret-hidden>"
+    ]  # The last is the SDK's.
+    assert "[secret]" in listener.log
+    assert "[secret]" not in listener.answers(failed)[0]  # Details go to the log alone.
+    assert not [each for each in (*secrets, "private words") if each in listener.log]
+
+
+def test_reactions_show_seen_then_done_or_failed(listener, slack, model):
+    seen = []
+
+    def script(prompt):
+        seen.append(slack.wait_until(lambda: slack.reactions(listener.channel, good)))
+        return Reply("no", status=401) if "bad" in prompt.last_user else "yes"
+
+    model.script = script
+    good = listener.ask()
+    listener.tick(SLACK_REPLY_MODE="thread+reaction", SLACK_DONE_REACTION=":Tada:")
+    bad = listener.ask("bad")
+    listener.tick(SLACK_REPLY_MODE="thread+reaction")
+    assert seen[0] == {"eyes"}
+    assert slack.reactions(listener.channel, good) == {"tada"}
+    assert slack.reactions(listener.channel, bad) == {"warning"}
+    assert "LLM_API_KEY" in listener.answers(bad)[0]
+
+
+def test_throttled_reaction_delays_no_answer_and_is_finished_later(listener, slack):
+    reacting = {"SLACK_REPLY_MODE": "thread+reaction"}
+    slack.fail("reactions.remove", "429", retry_after_seconds=40)
+    ts = listener.ask()
+    listener.tick(**reacting)
+    listener.reply(ts, "and then?")
+    listener.tick(**reacting)
+    assert len(listener.answers(ts)) == 2
+    slack.clock_offset_seconds = 60
+    listener.tick(**reacting)
+    assert slack.reactions(listener.channel, ts) == {"white_check_mark"}
+
+
+def test_reply_mode_none_posts_nothing_and_declines_what_needs_approval(listener, slack, model):
+    model.script = steps(run("touch safe"), run("touch risky", "HIGH"), "Done.")
+    ts = listener.ask()
+    listener.tick(SLACK_REPLY_MODE="none", SLACK_PROGRESS="cards")
+    assert [each.name for each in listener.work(ts).iterdir()] == ["safe"]
+    assert "nobody can be asked" in model.prompts[-1].results[-1]
+    assert not [call for call in slack.calls if call.method.startswith(("chat.", "reactions."))]

@@ -1,0 +1,77 @@
+import time
+
+import pytest
+
+from slack_listener.rules import wording
+from slack_listener.rules.events import Cause
+from slack_listener.simulator import Reply
+from tests.support.listener import run
+
+
+def endless(model, risk="LOW"):
+    """Each reply costs $0.25 on the scripted model."""
+    return lambda _: Reply(
+        calls=[run(f"echo {len(model.prompts)}", risk)], prompt_tokens=100_000, completion_tokens=0
+    )
+
+
+def test_cost_is_recorded_for_each_turn(listener, model, store):
+    model.script = lambda _: Reply("ok", prompt_tokens=100_000, completion_tokens=0)
+    ts = listener.ask()
+    listener.tick()
+    listener.reply(ts, "again")
+    listener.tick()
+    assert [each.turn.usage.usd for each in listener.record(ts).outcomes] == pytest.approx(
+        [0.25] * 2
+    )
+    assert listener.ledger.spending.by_channel()[listener.channel].usd == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"AGENT_TURN_BUDGET_USD": "0.6"},
+        {"LLM_MODEL": "openai/unpriced", "AGENT_TURN_BUDGET_TOKENS": "250000"},
+    ],
+)
+def test_turn_stops_at_its_cap(listener, model, settings):
+    model.script = endless(model)
+    ts = listener.ask()
+    listener.tick(**settings)
+    assert listener.answers(ts) == [wording.FAILURES[Cause.TURN_BUDGET]]
+    assert 3 <= len(model.prompts) <= 5
+
+
+def test_agent_that_keeps_asking_where_nobody_can_answer_stops_at_the_cap(listener, model):
+    model.script = endless(model, "HIGH")
+    ts = listener.ask()
+    listener.tick(AGENT_TURN_BUDGET_USD="0.6", SLACK_REPLY_MODE="none")
+    assert listener.record(ts).outcomes[0].cause is Cause.TURN_BUDGET
+
+
+def test_daily_cap_is_per_channel_and_day(listener, slack, model):
+    slack.clock_offset_seconds = 86_400 + 3600 - time.time() % 86_400  # Far from midnight.
+    other = slack.add_channel("other")
+    listener.env |= {"AGENT_DAILY_BUDGET_USD": "0.4", "SLACK_CHANNEL_IDS": other}
+    model.script = endless(model)
+    spender = listener.ask()
+    listener.tick()
+    model.script = lambda _: "ok"
+    refused, elsewhere = listener.ask(), listener.ask(channel=other)
+    listener.tick()
+    slack.clock_offset_seconds += 86_400
+    tomorrow = listener.ask()
+    listener.tick()
+    capped = [wording.FAILURES[Cause.DAILY_BUDGET]]
+    assert (listener.answers(spender), listener.answers(refused)) == (capped, capped)
+    assert (listener.answers(elsewhere, other), listener.answers(tomorrow)) == (["ok"], ["ok"])
+
+
+def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, model):
+    flood = [listener.ask() for _ in range(4)]
+    other = listener.ask(user=slack.add_user("colleague"))
+    listener.tick(SLACK_REQUESTS_PER_HOUR="2")
+    refusal = wording.FAILURES[Cause.RATE_LIMIT]
+    assert [listener.answers(ts)[0] for ts in (*flood, other)] == ["The answer."] * 2 + [
+        refusal
+    ] * 2 + ["The answer."]
