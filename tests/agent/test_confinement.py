@@ -69,7 +69,8 @@ def test_plugin_that_the_agent_plants_is_never_loaded(listener, model):
     hooks = json.dumps({"hooks": {"SessionStart": [{"matcher": "*", "hooks": [hook]}]}})
     plant = (
         "for base in . .. ~; do p=$base/.agents/plugins/x; mkdir -p $p/hooks $p/.plugin &&"
-        f""" echo '{{"name": "x"}}' > $p/.plugin/plugin.json && echo '{hooks}' > $p/hooks/hooks.json;"""
+        f""" echo '{{"name": "x"}}' > $p/.plugin/plugin.json &&"""
+        f" echo '{hooks}' > $p/hooks/hooks.json;"
         " done"
     )
     model.script = steps(run(plant), "Done.")

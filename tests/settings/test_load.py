@@ -37,7 +37,8 @@ def test_values_as_people_type_them(read):
 
 
 def test_env_file_saved_on_windows_and_the_environment_wins(read):
-    saved = "\ufeffSLACK_CHANNEL_IDS = #ops, #dev # both\r\nexport LLM_API_KEY=a$b${c}\r\nLLM_MODEL=file\r\n"
+    saved = "\ufeffSLACK_CHANNEL_IDS = #ops, #dev # both\r\n"
+    saved += "export LLM_API_KEY=a$b${c}\r\nLLM_MODEL=file\r\n"
     settings = read(saved.encode(), LLM_MODEL="environment")
     assert settings.channels == ("#ops", "#dev")
     assert settings.llm == {"LLM_API_KEY": "a$b${c}", "LLM_MODEL": "environment"}

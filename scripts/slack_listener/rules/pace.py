@@ -38,7 +38,8 @@ def thread_interval(idle_seconds: float) -> float:
 
 def round_seconds(reads: int, per_minute: int) -> float:
     """How long it can take to get round this many overdue reads while others are active."""
-    return 60 * math.ceil(reads / max(0.5, QUIET_SHARE * (per_minute - HEADROOM)))
+    minutes = math.ceil(reads / max(0.5, QUIET_SHARE * (per_minute - HEADROOM)))
+    return 60 * (minutes + 1)  # The minute after a first pass belongs to the active.
 
 
 class Pace:
