@@ -218,6 +218,11 @@ class Settings:
         """How long a quiet thread's record is kept: past every window that could find it again."""
         return 3600 * (max(self.follow_days * 24, self.horizon_hours, self.catch_up_hours) + 24)
 
+    @property
+    def variants(self) -> list[Self]:
+        """These settings, then each channel's own."""
+        return [self, *map(self.for_channel, self.overrides)]
+
     def for_channel(self, channel: str, name: str = "") -> Self:
         changes = {**self.overrides.get(f"#{name}", {}), **self.overrides.get(channel, {})}
         return replace(self, **changes) if changes else self

@@ -98,6 +98,14 @@ class Ledger:
         if not lease.is_live:  # A successor may have moved the record before this write.
             raise LeaseLost(str(thread.key))
 
+    def note_failure(self, thread: ThreadKey, at: float) -> None:
+        """An index, so that finding what failed does not take reading every thread."""
+        self.records.put(f"failed:{day(at)}:{thread}", None)
+
+    def failed_threads(self, at: float) -> list[ThreadKey]:
+        """Where a request failed on the UTC day of `at`."""
+        return [ThreadKey(*key.split(":")[2:]) for key in self.records.keys(f"failed:{day(at)}:")]
+
     def use_approval(self, thread: ThreadKey, action: str) -> bool:
         """True once for each action, so that it cannot run again after a crash."""
         return self.records.create(f"used:{thread}:{action}", None)

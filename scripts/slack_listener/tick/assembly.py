@@ -66,12 +66,12 @@ def assemble(
         mask=mask,
         ledger=Ledger(open_store(variables, settings.state_dir), clock, settings.lease_seconds),
         slack=Workspace(settings, clock),
-        backend=_backend(settings, run),
+        backend=open_backend(settings, run),
         model_variables=model_variables,
     )
 
 
-def _backend(settings: Settings, run: "Run | None") -> Backend:
+def open_backend(settings: Settings, run: "Run | None") -> Backend:
     if settings.backend == "embedded":
         return EmbeddedBackend(settings)
     from slack_listener.agent.server import ServerBackend  # It brings in `requests`.

@@ -24,9 +24,9 @@ def resolve(settings: Settings, directory: Directory) -> Scope:
     if settings.scope == "all-public":
         channels = {each.id for each in directory.joined("public_channel")}
     elif settings.scope == "all-accessible":
-        channels = {each.id for each in _public_and_private(directory)}
+        channels = {each.id for each in public_and_private(directory)}
     elif names := [each for each in settings.channels if each.startswith("#")]:
-        joined = {f"#{each.name}": each.id for each in _public_and_private(directory)}
+        joined = {f"#{each.name}": each.id for each in public_and_private(directory)}
         channels |= {joined[name] for name in names if name in joined}
         problems = [
             f"The bot is in no channel named {name}. Check the name, and `/invite @bot` there."
@@ -48,7 +48,7 @@ def can_answer_in(channel: str, directory: Directory) -> bool:
     return not is_direct(channel) and (found.is_member or may_post_outside)
 
 
-def _public_and_private(directory: Directory) -> list[Channel]:
+def public_and_private(directory: Directory) -> list[Channel]:
     try:
         return directory.joined("public_channel,private_channel")
     except Refused as refusal:

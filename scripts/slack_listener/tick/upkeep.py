@@ -34,6 +34,7 @@ def _steps(services: Services) -> Iterator[None]:
             yield
     for kind, before in (
         ("asked", now - DAY_SECONDS),
+        ("failed", now - DAY_SECONDS),
         ("sent", now - DAY_SECONDS),
         ("spend", cutoff),
     ):

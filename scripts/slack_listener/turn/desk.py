@@ -81,6 +81,7 @@ class Desk:
 
     def fail(self, requests: list[Request], cause: Cause, detail: str = "") -> None:
         logs.warning("turn_failed", thread=self.key, cause=cause, detail=detail)
+        self.services.ledger.note_failure(self.key, self.now())
         replies.fail(self.thread, self.voice, requests, cause, self.now())
 
     def release_finished(self) -> None:
