@@ -3,11 +3,12 @@
 Nothing that changes it is repeated here. After a fault, its events show whether the call arrived.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from http import HTTPStatus
 
 from msgspec import Struct
 
+from slack_listener.agent.interface import Note
 from slack_listener.agent.server import definitions
 from slack_listener.agent.server.api import Page, Server
 from slack_listener.agent.server.definitions import Json
@@ -91,21 +92,23 @@ class Remote:
         """Mind that this executes whatever is pending. False if the server has no room just now."""
         return self._post_unless_busy(f"{self._path}/run", None)
 
-    def equip(self, secrets: dict[str, str], llm: Json) -> None:
-        """A server without OH_SECRET_KEY forgets every key when it reloads a conversation."""
+    def equip(self, secrets: dict[str, str]) -> None:
         self._post("security_analyzer", security_analyzer=definitions.ANALYZER)
         self._post("secrets", secrets=secrets)
-        self._post("switch_llm", llm=llm)
+
+    def set_model(self, variables: dict[str, str]) -> None:
+        """Only after a message or a run. Set before the agent has loaded, it goes unmetered."""
+        self._post("switch_llm", llm=definitions.llm(variables))
 
     def set_policy(self, policy: str) -> None:
         """Returns only once no tool is running."""
         self._post("confirmation_policy", policy=definitions.POLICIES[policy])
 
-    def send(self, request: str, text: str, images: Sequence[str] = ()) -> None:
-        content: list[Json] = [{"type": "text", "text": text}]
-        if images:
-            content.append({"type": "image", "image_urls": images})
-        content.append({"type": "text", "text": label(request)})
+    def send(self, note: Note) -> None:
+        content: list[Json] = [{"type": "text", "text": note.text}]
+        if note.images:
+            content.append({"type": "image", "image_urls": note.images})
+        content.append({"type": "text", "text": label(note.request)})
         self._post("events", role="user", content=content, run=False)
 
     def decline(self, reason: str) -> None:

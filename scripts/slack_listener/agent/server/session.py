@@ -26,9 +26,10 @@ LOOK_SECONDS = 0.1
 SLOWEST_LOOK_SECONDS = 0.5  # Reached after 25 s without news.
 RESTART_LOOK_SECONDS = 3
 START_SECONDS = 120  # Includes starting the MCP servers.
-ASK_AGAIN = (
+ASK_AGAIN = Note(
+    "",
     "Now give your answer to the latest Slack request. It is posted in Slack, so leave out "
-    "anything that was said to you elsewhere."
+    "anything that was said to you elsewhere.",
 )
 
 
@@ -46,6 +47,7 @@ class ServerSession:
         self._wants_pause = False
         self._policy = ""  # The last that the server was asked for.
         self._is_equipped = False
+        self._has_model = False
         self._was_cut_off = False
         self._run_asked_at_change = -1
         self._started: set[str] = set()
@@ -187,9 +189,13 @@ class ServerSession:
 
     def _move_on(self) -> Ending | None:
         """The conversation seems to be at rest. Make sure, then do the one next thing."""
-        # Any stop but for confirmation may have been a restart.
-        if not self._is_equipped or self._transcript.status in ("error", "running"):
-            self._remote.equip(self._job.secrets, definitions.llm(self._job.llm))
+        if self._was_cut_off or (
+            self._transcript.status == "error" and not self._transcript.failure
+        ):
+            # It restarted, and without OH_SECRET_KEY a server then forgets every key.
+            self._is_equipped = self._has_model = False
+        if not self._is_equipped:
+            self._remote.equip(self._job.secrets)
             self._is_equipped = True
         self._policy = self._job.policy
         self._remote.set_policy(self._policy)
@@ -206,7 +212,10 @@ class ServerSession:
         if transcript.is_released or transcript.status != "waiting_for_confirmation":
             self._decline(prompt.OUTCOME_UNKNOWN)
         elif verdict and verdict.action == risk.action_id(calls):
-            self._decline(verdict.refusal) if verdict.refusal else self._start_run()
+            if verdict.refusal:
+                self._decline(verdict.refusal)
+            else:
+                self._start_run()
         elif self._notes:
             self._decline(prompt.SUPERSEDED)
         elif not risk.needs_approval(self._job.policy, calls):
@@ -228,22 +237,33 @@ class ServerSession:
     def _continue(self) -> Ending | None:
         transcript = self._transcript
         if transcript.is_in_turn and (failure := transcript.failure):
-            # Approving after a reload sends the model a result without its call. No call to the
-            # server can come between the two, so the view is rebuilt after the model's refusal.
-            is_reload_bug = transcript.is_unproven and failure.cause is Cause.MODEL_REFUSED
-            if not is_reload_bug:
+            if not self._may_be_from_a_reload(failure):
                 return failure
+            if self._run_asked_at_change >= 0:
+                self._set_model()
         if self._wants_pause:
             return events.Paused()
-        if self._notes:
-            self._remote.send(self._notes[0].request, self._notes[0].text, self._notes[0].images)
-        elif transcript.is_replied or not transcript.is_ours:
-            self._remote.send("", ASK_AGAIN)
+        if self._notes or transcript.is_replied or not transcript.is_ours:
+            self._remote.send(self._notes[0] if self._notes else ASK_AGAIN)
+            self._set_model()
         else:
             self._remote.rebuild_view(transcript.head_id)
             if not self._read():
                 self._start_run()
         return None
+
+    def _may_be_from_a_reload(self, failure: events.Failed) -> bool:
+        """Then it gets one more try.
+
+        A reloaded conversation may have lost the model's key, and sends an approved action's result
+        without its call. The server's API offers no way to mend either before the model objects.
+        """
+        is_unpaired = self._transcript.is_unproven and failure.cause is Cause.MODEL_REFUSED
+        return is_unpaired or not (self._has_model or failure.cause is Cause.STUCK)
+
+    def _set_model(self) -> None:
+        self._remote.set_model(self._job.llm)
+        self._has_model = True
 
     def _start_run(self) -> None:
         if self._remote.run():

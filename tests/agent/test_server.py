@@ -1,0 +1,264 @@
+"""What is particular to agent-servers. All of them here are real."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+
+import pytest
+import requests
+
+from slack_listener.errors import SetupError
+from slack_listener.rules import prompt as told
+from slack_listener.rules import wording
+from slack_listener.simulator import steps
+from tests.support.http import http_server
+from tests.support.listener import run
+from tests.support.runner import agent_server
+
+pytestmark = pytest.mark.xdist_group("runner")
+
+
+class Spare:
+    """A second server, which can be killed and started again on the same files."""
+
+    def __init__(self, folder, key):
+        self._folder, self._key = folder, key
+        self.stack = ExitStack()
+        self.start()
+
+    def start(self):
+        starting = agent_server(self._folder, OH_SESSION_API_KEYS_0=self._key)
+        self.server = self.stack.enter_context(starting)
+
+    def kill(self):
+        self.server.process.kill()
+        self.stack.close()
+
+    def forward(self, call):
+        with suppress(requests.RequestException):
+            return call.forward(self.server.url)
+
+
+@pytest.fixture(scope="module")
+def spare(runner, tmp_path_factory):
+    made = Spare(tmp_path_factory.mktemp("spare"), runner.agent_key)
+    with made.stack:
+        yield made
+
+
+@pytest.fixture(autouse=True)
+def on_server(listener, runner):
+    listener.env |= {
+        "AGENT_BACKEND": "server",
+        "AGENT_SERVER_URLS": runner.agent_url,
+        "AGENT_SERVER_API_KEY": runner.agent_key,
+        "AGENT_APPROVAL": "risky",
+    }
+
+
+def address(listener, ts):
+    return f"/api/conversations/{listener.record(ts).conversation.id}"
+
+
+def type_on_the_web(runner, listener, ts, text):
+    message = {"role": "user", "content": [{"type": "text", "text": text}], "run": True}
+    runner.agent.call("POST", f"{address(listener, ts)}/events", json=message)
+
+
+def wait_for_finish(runner, listener, ts):
+    path = address(listener, ts)
+    listener.slack.wait_until(
+        lambda: runner.agent.call("GET", path)["execution_status"] == "finished"
+    )
+
+
+def discreet(prompt):
+    return "My salary is private." if "salary" in prompt.last_user else "For Slack."
+
+
+def test_server_back_end_needs_a_server(listener):
+    del listener.env["AGENT_SERVER_URLS"]
+    with pytest.raises(SetupError, match="Set AGENT_SERVER_URLS"):
+        listener.services()
+
+
+def test_wrong_key_is_named_and_the_request_kept(listener):
+    ts = listener.ask()
+    assert "AGENT_SERVER_API_KEY" in str(listener.tick(AGENT_SERVER_API_KEY="wrong"))
+    with listener.listening():
+        [answer] = listener.wait_for_answers(ts)
+    conversation = listener.record(ts).conversation
+    link = f"{conversation.server}/conversations/{conversation.id}"
+    assert answer == f"The answer.\n\n[Open the conversation]({link})"
+
+
+# https://github.com/OpenHands/OpenHands/issues/11621
+def test_turn_outlives_its_tick_and_a_later_web_turn_stays_off_slack(listener, model, runner):
+    tick_is_gone = threading.Event()
+    model.script = lambda prompt: tick_is_gone.wait(30) and discreet(prompt)
+    ts = listener.ask()
+    with listener.listening():
+        listener.slack.wait_until(lambda: model.prompts)
+    tick_is_gone.set()
+    wait_for_finish(runner, listener, ts)
+    type_on_the_web(runner, listener, ts, "what is my salary?")
+    wait_for_finish(runner, listener, ts)
+    assert listener.answers(ts) == []
+    with listener.listening():
+        [answer] = listener.wait_for_answers(ts)
+    assert answer.startswith("For Slack.")
+    assert len(model.prompts) == 2
+
+
+# https://github.com/OpenHands/OpenHands/issues/11621
+def test_web_message_in_mid_turn_stays_off_slack(listener, model, runner):
+    typed = threading.Event()
+
+    def script(prompt):
+        typed.wait(30)
+        if "salary" in prompt.last_user and not prompt.step > 1:
+            return run("echo salary")
+        return discreet(prompt)
+
+    model.script = script
+    ts = listener.ask()
+    with listener.listening(SLACK_PROGRESS="cards"):
+        listener.slack.wait_until(lambda: model.prompts)
+        type_on_the_web(runner, listener, ts, "what is my salary?")
+        typed.set()
+        [answer] = listener.wait_for_answers(ts)
+    assert answer.startswith("For Slack.")
+    assert "My salary is private." in model.prompts[-1].text
+    assert "salary" not in str([each.args for each in listener.slack.calls])
+
+
+@pytest.mark.parametrize("lost", ["/api/conversations", "/events", "/run"])
+def test_lost_response_repeats_nothing(listener, model, runner, lost):
+    losses = [lost]
+
+    def respond(call):
+        answer = call.forward(runner.agent_url)
+        if call.method == "POST" and losses and call.path.endswith(lost):
+            return losses.clear()
+        return answer
+
+    ts = listener.ask("count me")
+    with http_server(respond) as url:
+        listener.tick(AGENT_SERVER_URLS=url)
+    assert not losses
+    assert len(listener.answers(ts)) == 1
+    assert [each.text.count("count me") for each in model.prompts] == [1]
+
+
+def test_burst_is_spread_over_the_servers_that_answer(listener, runner, spare):
+    with http_server(lambda call: None) as dead:
+        urls = [dead, runner.agent_url, spare.server.url]
+        backend = listener.services(AGENT_SERVER_URLS=",".join(urls)).backend
+        placed = Counter(backend.new_conversation().server for _ in range(10))
+        backend.close()
+    assert placed == {runner.agent_url: 5, spare.server.url: 5}
+
+
+def test_new_thread_avoids_the_busy_server_and_an_old_one_stays(listener, model, runner, spare):
+    release = threading.Event()
+    model.script = lambda prompt: ("slow" not in prompt.last_user or release.wait(60)) and "Done."
+    old = listener.ask()
+    listener.tick()
+    conversation = listener.record(old).conversation
+    listener.ask("slow")
+    with listener.listening():
+        listener.slack.wait_until(lambda: len(model.prompts) == 2)
+    new = listener.ask()
+    listener.reply(old, "more")
+    with listener.listening(AGENT_SERVER_URLS=f"{runner.agent_url},{spare.server.url}"):
+        listener.wait_for_answers(new)
+        listener.wait_for_answers(old, 2)
+        release.set()
+    assert listener.record(new).conversation.server == spare.server.url
+    assert listener.record(old).conversation == conversation
+
+
+def test_restart_keeps_approvals_and_repeats_no_command(listener, model, spare, tmp_path):
+    """One restart, as it takes long, with a thread in each state that it can meet."""
+    commands = {
+        "to-approve": ("true", "HIGH"),
+        "to-deny": ("true", "HIGH"),
+        "cut-approved": ("sleep 20", "HIGH"),
+        "cut-ordinary": ("sleep 20", "LOW"),
+    }
+
+    def script(prompt):
+        [name] = [each for each in commands if each in prompt.last_user]
+        rest, risk = commands[name]
+        return steps(run(f"echo {name} >> {trace}; {rest}", risk), lambda p: p.results[-1])(prompt)
+
+    def last_words(name):
+        return listener.wait_for_answers(threads[name], 1 if name == "cut-ordinary" else 2)[-1]
+
+    trace = tmp_path / "trace"
+    trace.touch()
+    model.script = script
+    threads = {name: listener.ask(name) for name in commands}
+    with http_server(spare.forward) as url, listener.listening(AGENT_SERVER_URLS=url):
+        for name in ("to-approve", "to-deny", "cut-approved"):
+            listener.wait_for_answers(threads[name])
+        listener.reply(threads["cut-approved"], "!approve")
+        listener.slack.wait_until(lambda: trace.read_text().count("cut-") == 2)
+        spare.kill()
+        spare.start()
+        listener.reply(threads["to-approve"], "!approve")
+        listener.reply(threads["to-deny"], "!deny not now")
+        words = {name: last_words(name) for name in commands}
+    assert sorted(trace.read_text().split()) == ["cut-approved", "cut-ordinary", "to-approve"]
+    assert "exit code 0" in words["to-approve"]
+    assert "not now" in words["to-deny"]
+    assert told.OUTCOME_UNKNOWN in words["cut-approved"]
+    assert words["cut-approved"].startswith(wording.INTERRUPTED)
+    assert words["cut-ordinary"].startswith(wording.INTERRUPTED)
+    # The server's own fault after a reload: the approved action's result goes out alone, once.
+    assert len(model.refused) <= 1
+    model.refused.clear()
+
+
+def test_two_listeners_on_two_servers_answer_once_each_though_one_is_killed(
+    listener, model, runner, spare, tmp_path
+):
+    api_url, token = runner.new_kv()
+    listener.env |= {
+        "AUTOMATION_API_URL": api_url,
+        "AUTOMATION_KV_TOKEN": token,
+        "AGENT_SERVER_URLS": f"{runner.agent_url},{spare.server.url}",
+        "SLACK_LEASE_SECONDS": "10",
+    }
+
+    def number(prompt):
+        return prompt.last_user.partition("number-")[2][:2]
+
+    def answered():
+        time.sleep(0.2)
+        return sum(bool(listener.answers(ts)) for ts in threads)
+
+    def script(prompt):
+        if number(prompt) < "08":  # The doomed listener's turns last until it is dead.
+            killed.wait(120)
+        return f"Answer {number(prompt)}."
+
+    killed = threading.Event()
+    model.script = script
+    threads = [listener.ask(f"number-{n:02}") for n in range(8)]
+    doomed = listener.spawn(SLACK_STATE_DIR=str(tmp_path / "doomed"), SLACK_LISTEN_SECONDS="0")
+    listener.slack.wait_until(lambda: len(model.prompts) == 8, 60)
+    listener.spawn(SLACK_LISTEN_SECONDS="600")
+    threads += [listener.ask(f"number-{n:02}") for n in range(8, 50)]
+    listener.slack.wait_until(lambda: answered() >= 5, 60)
+    assert doomed.poll() is None
+    doomed.kill()
+    killed.set()
+    listener.slack.wait_until(lambda: answered() == 50, 120)
+    answers = [listener.answers(ts) for ts in threads]
+    assert [[text[:10] for text in each] for each in answers] == [
+        [f"Answer {n:02}."] for n in range(50)
+    ]
+    assert Counter(map(number, model.prompts)) == {f"{n:02}": 1 for n in range(50)}
+    assert 10 <= sum(f"({spare.server.url}/" in text for [text] in answers) <= 40
