@@ -1,13 +1,22 @@
-"""The command line. With no verb, it runs one tick."""
+"""An OpenHands agent in your team's Slack. With no verb, this runs one tick: the cron line."""
 
 import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from slack_listener.errors import SetupError, Unavailable
+PROGRAM = "slack-listener"
+VERBS = (
+    *("demo", "init", "manifest", "doctor", "cron", "listen"),
+    *("status", "explain", "retry", "pause", "resume"),
+    *("package", "deploy", "undeploy"),
+)
+INTERRUPTED = 130
 
-VERBS = ("demo", "listen", "package", "deploy", "undeploy")
+_EPILOG = """\
+--dry-run [--since 24h] shows which recent messages would be answered, and changes nothing.
+
+Exit codes: 0 done; 1 something needs mending, and is named; 2 a mistake on the command line."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,18 +25,49 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from slack_listener.tick.main import main as tick
 
         return tick()
-    parser = argparse.ArgumentParser(prog="slack-listener", description=__doc__)
+    if arguments[0].startswith("-") and "--dry-run" in arguments:
+        parser = _define(argparse.ArgumentParser(PROGRAM), "dry_run")
+    else:
+        # Only the verb asked for is imported, unless help needs them all.
+        parser = _with_verbs([arguments[0]] if arguments[0] in VERBS else VERBS)
+    return _run(parser.parse_args(arguments))
+
+
+def _with_verbs(names: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        PROGRAM,
+        description=__doc__,
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     verbs = parser.add_subparsers(required=True, metavar="VERB")
-    # Only the verb asked for is imported, unless help needs them all.
-    for name in [arguments[0]] if arguments[0] in VERBS else VERBS:
-        module = import_module(f"slack_listener.cli.{name}")
-        summary = (module.__doc__ or "").partition("\n")[0]
-        verb = verbs.add_parser(name, help=summary, description=module.__doc__)
-        module.add_arguments(verb)
-        verb.set_defaults(run=module.run)
-    args = parser.parse_args(arguments)
+    for name in names:
+        summary = (import_module(f"slack_listener.cli.{name}").__doc__ or "").partition("\n")[0]
+        _define(verbs.add_parser(name, help=summary), name)
+    return parser
+
+
+def _define(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
+    module = import_module(f"slack_listener.cli.{name}")
+    parser.description = module.__doc__
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run)
+    return parser
+
+
+def _run(args: argparse.Namespace) -> int:
+    from slack_listener.cli.terminal import complain
+    from slack_listener.errors import SetupError, Unavailable
+    from slack_listener.slack.client import Refused
+
     try:
         return int(args.run(args))
-    except (SetupError, Unavailable) as error:
-        print(f"slack-listener: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # As after `| head`.
+        sys.stdout = None
+        return 1
+    except (SetupError, Unavailable, Refused, OSError) as error:
+        complain(f"{PROGRAM}: {error}")
         return 1

@@ -1,22 +1,27 @@
 """Printing other people's words safely."""
 
 import json
+import sys
 import time
 from collections.abc import Callable
 
 import msgspec
 
+from slack_listener.rules.redaction import Mask
+
 EXCERPT_CHARACTERS = 80
+
+mask = Mask()  # Whoever loads settings teaches it their secrets.
 
 
 def inert(text: str) -> str:
-    """With escapes and other invisible characters spelled out, so that no terminal obeys them."""
+    """Without secrets, and with escapes spelled out so that no terminal obeys them."""
     return "".join(
-        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text
+        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in mask(text)
     )
 
 
-def excerpt(text: str, mask: Callable[[str], str]) -> str:
+def excerpt(text: str) -> str:
     """One short line. It is masked before it is cut, or half a secret would show."""
     line = " ".join(mask(text).split())
     return line if len(line) <= EXCERPT_CHARACTERS else line[: EXCERPT_CHARACTERS - 1] + "…"
@@ -26,9 +31,29 @@ def when(at: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(at))
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def say(*lines: str) -> None:
     print(inert("\n".join(lines)), flush=True)
 
 
-def say_json(value: object) -> None:
-    print(json.dumps(msgspec.to_builtins(value), indent=2))
+def complain(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
+def report[T](value: T, as_lines: Callable[[T], list[str]], *, as_json: bool) -> None:
+    """One value, for a person or for a script."""
+    if as_json:
+        print(json.dumps(_masked(msgspec.to_builtins(value)), indent=2))
+    else:
+        say(*as_lines(value))
+
+
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _masked(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(each) for each in value]
+    return mask(value) if isinstance(value, str) else value

@@ -38,7 +38,7 @@ def with_model(console: Console, text: str, llm: Mapping[str, str]) -> None:
     with stage(llm) as demo, closing(Transcript(console, demo.slack.users)) as transcript:
         request = demo.say(f"<@{demo.slack.bot_user_id}> {markup.escape(text)}")
         # The turn has its own time limit, and a person may take any time to decide.
-        demo.await_answer(request, transcript.show, lambda: _ask_person(console), math.inf)
+        demo.await_answer(request, transcript.show, lambda: ask_person(console), math.inf)
 
 
 def _announce(console: Console, real: str, simulated: str) -> None:
@@ -46,7 +46,7 @@ def _announce(console: Console, real: str, simulated: str) -> None:
     console.print(Text.assemble(("Simulated: ", "bold yellow"), f"{simulated}."))
 
 
-def _ask_person(console: Console) -> str:
+def ask_person(console: Console) -> str:
     """Only a yes approves. With nobody to ask, the action is denied."""
     with suppress(EOFError):
         if console.input(Text("\nRun this on your machine? [y/N] ")).strip().lower() in (

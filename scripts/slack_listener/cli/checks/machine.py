@@ -1,0 +1,85 @@
+"""The settings file, the store, confinement and the schedule."""
+
+import difflib
+import uuid
+from collections.abc import Iterator
+
+from slack_listener.cli.checks.finding import Finding, fail, ok, warn
+from slack_listener.cli.listener import Listener
+from slack_listener.cli.reports import health
+from slack_listener.rules.wording import duration
+from slack_listener.settings import DEFINITIONS, env_file, load
+from slack_listener.settings.sources import read_env_file
+
+_READ_BY_DEPLOY = ("SLACK_SIGNING_SECRET", "AGENT_SERVER_URL")
+
+
+def settings(listener: Listener) -> Iterator[Finding]:
+    file = env_file(listener.variables)
+    if not listener.deployed:  # There, the platform has the secrets and a model.
+        load(listener.variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+    if not file.exists():
+        yield ok("settings", f"from the environment alone, as there is no {file}")
+        return
+    yield ok("settings", f"from the environment and {file}")
+    if file.stat().st_mode & 0o044:
+        yield warn("settings", f"Other users can read it. Run: chmod 600 {file}")
+    known = [each.variable for each in DEFINITIONS.values()]
+    used = {*known, *_READ_BY_DEPLOY, *listener.settings.secret_names}
+    for name in read_env_file(file):
+        if name.startswith(("SLACK_", "AGENT_")) and name not in used:
+            closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
+            yield warn("settings", f"{name} has no effect. Did you mean {closest}?")
+
+
+def store(listener: Listener) -> Iterator[Finding]:
+    records, key = listener.ledger.records, f"doctor:{uuid.uuid4().hex}"
+    records.put(key, None)
+    records.delete(key)
+    yield ok("store", f"wrote to {listener.where}")
+
+
+def ownership(listener: Listener) -> Iterator[Finding]:
+    if (header := listener.ledger.header()).bot:
+        listener.ledger.belong_to(listener.slack.directory.me, header)
+        yield ok("store", "its state is this bot's")
+
+
+def confinement(listener: Listener) -> Iterator[Finding]:
+    if listener.settings.backend != "embedded":
+        yield ok("confinement", "left to the agent-server, which runs the commands")
+    elif not listener.settings.confinement:
+        yield warn("confinement", "Off: commands can reach all that this user can, tokens too.")
+    elif listener.deployed:
+        yield warn("confinement", "Not checked: it depends on the runner's kernel.")
+    elif _has_landlock():
+        yield ok("confinement", "Landlock keeps each agent in its thread's folder")
+    else:
+        yield warn(
+            "confinement",
+            "Unavailable, so every action will wait for approval. It needs Linux 6.2 or newer, "
+            "with Landlock enabled.",
+        )
+
+
+def schedule(listener: Listener) -> Iterator[Finding]:
+    found = health.gather(listener)
+    if found.paused:
+        yield warn("last tick", "The listener is paused. `resume` starts it again.")
+    elif problem := health.schedule_problem(found):
+        # Before its first tick, a listener is still being set up.
+        yield (fail if found.last_tick_at else warn)("last tick", problem)
+    elif found.listening or found.last_tick_at is None:
+        yield ok("last tick", "one is listening now")
+    else:
+        yield ok("last tick", f"{duration(max(0, found.now - found.last_tick_at))} ago")
+    for stuck in (each for each in found.unfinished if each.delivery_problem):
+        yield fail("delivery", f"Cannot post for {stuck.link}. {stuck.delivery_problem}")
+
+
+def _has_landlock() -> bool:
+    try:
+        from slack_listener.agent.confinement import is_available
+    except ImportError:  # Its binding is for Linux only.
+        return False
+    return is_available()

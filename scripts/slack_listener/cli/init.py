@@ -1,0 +1,168 @@
+"""Set up a listener: the Slack app, its token, the channels, the model and the cron line.
+
+At a terminal it asks for what the options, the environment and the settings file leave open.
+Tokens are never options, which other users could read: type them in, or export SLACK_BOT_TOKEN
+and LLM_API_KEY. Running it again keeps what you do not change.
+"""
+
+import argparse
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+from dotenv import set_key
+
+from slack_listener.cli import cron, manifest
+from slack_listener.cli.checks import slack_app
+from slack_listener.cli.checks.finding import Level, as_lines
+from slack_listener.cli.listener import Listener
+from slack_listener.cli.questions import Questions
+from slack_listener.cli.terminal import say
+from slack_listener.errors import SetupError
+from slack_listener.rules import scopes
+from slack_listener.settings import DEFINITIONS, env_file, load, values
+from slack_listener.settings.sources import read_env_file
+
+CHANNELS_SHOWN = 30
+
+_TOKENS = {
+    "bot_token": "Its Bot User OAuth Token (xoxb-…), under OAuth & Permissions:",
+    "user_token": "Its User OAuth Token (xoxp-…), on the same page:",
+    "app_token": "An app-level token with connections:write (xapp-…), under Basic Information:",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--channels", metavar="LIST", help="such as '#ops,#dev'; default: all public ones it joins")
+    add("--phrases", metavar="LIST", help="trigger phrases, besides a mention of the bot")
+    add("--model", help="such as anthropic/claude-sonnet-4-5")
+    add("--direct-messages", action="store_true", help="answer direct messages")
+    add("--reactions", action="store_true", help="mark requests as seen and done")
+    manifest.add_app_arguments(parser)
+    add("--cron", action=argparse.BooleanOptionalAction, help="add the crontab line, or do not")
+    add("--no-input", action="store_true", help="ask nothing, even at a terminal")
+
+
+def run(args: argparse.Namespace) -> int:
+    questions = Questions(interactive=sys.stdin.isatty() and not args.no_input)
+    setup = _Setup(args, questions)
+    setup.create_app()
+    setup.choose_channels()
+    setup.choose_model()
+    setup.save()
+    findings = list(slack_app.check_access(setup.listener()))
+    say("", *as_lines(findings), "")
+    is_offered = args.cron is None and questions.interactive
+    if args.cron or (is_offered and questions.confirm("Add it to your crontab?", default=True)):
+        cron.install()
+    else:
+        say("`cron install` adds this line to your crontab:", cron.line())
+    say("", "`doctor` checks the model too. Then mention the bot in one of its channels.")
+    return 1 if any(each.level is Level.FAIL for each in findings) else 0
+
+
+class _Setup:
+    def __init__(self, args: argparse.Namespace, questions: Questions) -> None:
+        self._args = args
+        self._questions = questions
+        self._file = env_file(os.environ)
+        self._saved = read_env_file(self._file) if self._file.exists() else {}
+        given = {
+            "SLACK_CHANNEL_IDS": args.channels,
+            "SLACK_TRIGGER_PHRASES": args.phrases,
+            "LLM_MODEL": args.model,
+            "SLACK_DIRECT_MESSAGES": args.direct_messages and "true",
+            "SLACK_REPLY_MODE": args.reactions and "thread+reaction",
+        }
+        # Cron will not see this shell's variables, so they are saved with the answers.
+        self._new = cron.in_shell() | {name: value for name, value in given.items() if value}
+        if args.channels:  # They replace whichever channels were chosen before.
+            self._new |= {"SLACK_CHANNEL_ID": "", "SLACK_CHANNEL_SCOPE": ""}
+
+    def listener(self, **changes: str) -> Listener:
+        return Listener(found=self._variables | changes)
+
+    def create_app(self) -> None:
+        args, confirm = self._args, self._questions.confirm
+        is_new = "SLACK_BOT_TOKEN" not in self._variables
+        if is_new:
+            args.private = args.private or confirm("Will it work in private channels?")
+            if not args.direct_messages and confirm("Should it answer direct messages?"):
+                self._new["SLACK_DIRECT_MESSAGES"] = "true"
+        settings = self.listener().settings
+        wanted = manifest.features(settings, private=args.private, socket_mode=args.socket_mode)
+        if is_new:
+            link = manifest.create_link(scopes.manifest(args.name, wanted))
+            say("Open this link, create the app, and install it in your workspace:", "", link, "")
+        needed = {"bot_token": True, "user_token": wanted.search, "app_token": wanted.socket_mode}
+        for name in (name for name, is_needed in needed.items() if is_needed):
+            self._obtain_token(name)
+
+    def choose_channels(self) -> None:
+        listener = self.listener()
+        if listener.settings.channels or "SLACK_CHANNEL_SCOPE" in self._variables:
+            return
+        if self._questions.interactive:
+            bot = listener.slack.directory.me.name
+            self._questions.ask(
+                f"In Slack, `/invite @{bot}` to its channels. Then press Enter.", str
+            )
+            names = sorted(f"#{each.name}" for each in slack_app.joined(listener).values())
+            more = " …" if len(names) > CHANNELS_SHOWN else ""
+            say(f"It is in: {' '.join(names[:CHANNELS_SHOWN]) or 'no channel yet'}{more}")
+        question = "Which should it read? Enter for every public channel that it joins:"
+        self._ask("SLACK_CHANNEL_IDS", question)
+
+    def choose_model(self) -> None:
+        if "LLM_MODEL" not in self._variables:
+            self._ask("LLM_MODEL", "Which model, such as anthropic/claude-sonnet-4-5?")
+        if "LLM_API_KEY" not in self._variables:
+            self._ask("LLM_API_KEY", "Its API key (Enter if it needs none):", secret=True)
+
+    def save(self) -> None:
+        secret_names = self.listener().settings.secret_names
+        self._new |= {name: os.environ[name] for name in secret_names if name in os.environ}
+        changed = {name: new for name, new in self._new.items() if new != self._saved.get(name, "")}
+        _write(self._file, changed)
+        say(
+            f"Saved {', '.join(changed) or 'nothing new'} in {self._file}, which only you can read."
+        )
+        # After saving, so that a missing model does not cost the token that was typed.
+        load(self._variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        merged = {**os.environ, **self._saved, **self._new}
+        return {name: value for name, value in merged.items() if value.strip()}
+
+    def _ask(self, variable: str, question: str, *, secret: bool = False) -> None:
+        def check(answer: str) -> None:
+            self.listener(**{variable: answer})
+
+        if answer := self._questions.ask(question, check, secret=secret):
+            self._new[variable] = answer
+
+    def _obtain_token(self, name: str) -> None:
+        variable = DEFINITIONS[name].variable
+        if variable in self._variables:
+            self._try_token(name, self._variables[variable])
+        elif token := self._questions.ask(
+            _TOKENS[name], partial(self._try_token, name), secret=True
+        ):
+            self._new[variable] = values.text(token)
+        else:
+            raise SetupError(f"Nothing was saved. Export {variable} and run `init` again.")
+
+    def _try_token(self, name: str, token: str) -> None:
+        slack_app.try_token(self.listener(**{DEFINITIONS[name].variable: token}), name)
+
+
+def _write(file: Path, changed: dict[str, str]) -> None:
+    """Other lines and comments stay."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    file.chmod(0o600)
+    for name, value in changed.items():
+        set_key(file.resolve(), name, value)

@@ -1,0 +1,115 @@
+"""The configured listener as a verb sees it. Each part is opened only when it is used."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from slack_listener.cli import terminal
+from slack_listener.clock import Clock
+from slack_listener.errors import SetupError
+from slack_listener.rules.message import Message
+from slack_listener.rules.permalink import Permalink
+from slack_listener.rules.route import Decision, ThreadView
+from slack_listener.runner.shipped_settings import load_without_secrets
+from slack_listener.settings import variables
+from slack_listener.slack.client import Refused
+from slack_listener.slack.workspace import Workspace
+from slack_listener.state.choice import open_store
+from slack_listener.state.ledger import Ledger
+from slack_listener.state.sqlite import FILE_NAME, SqliteStore
+from slack_listener.state.store import Store
+from slack_listener.tick import scope
+from slack_listener.tick.intake import Intake
+
+
+class Listener:
+    def __init__(
+        self,
+        deployed: str | None = None,
+        *,
+        writes: bool = False,
+        found: Mapping[str, str] | None = None,
+    ) -> None:
+        """`deployed` names a listener on the runner. Unless it `writes`, no file is created."""
+        self.variables = variables(os.environ) if found is None else found
+        self.settings = load_without_secrets(self.variables)
+        self.deployed = deployed
+        self.clock = Clock()
+        self._writes = writes
+        terminal.mask.learn(self.settings.known_secrets)
+
+    @property
+    def where(self) -> str:
+        """Its state's place, in words."""
+        if self.deployed:
+            return f"the KV store of {self.deployed} on the runner"
+        return "the runner's KV store" if self._uses_kv else str(self._database)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        ledger = Ledger(self._open_store(), self.clock, self.settings.lease_seconds)
+        ledger.header()
+        return ledger
+
+    @cached_property
+    def slack(self) -> Workspace:
+        if not self.settings.bot_token:
+            raise SetupError("This needs Slack, and SLACK_BOT_TOKEN is not set. Run `init`.")
+        return Workspace(self.settings, self.clock)
+
+    @cached_property
+    def scope(self) -> scope.Scope:
+        return scope.resolve(self.settings, self.slack.directory)
+
+    def watches(self, channel: str) -> bool:
+        is_searched = self.settings.scope == "all-accessible"
+        return channel in self.scope.channels or (
+            is_searched and scope.can_answer_in(channel, self.slack.directory)
+        )
+
+    def decide(
+        self, message: Message, thread_of: Callable[[Message], ThreadView] | None = None
+    ) -> Decision:
+        return Intake(self.slack, self.ledger, self.clock).decide(message, thread_of)
+
+    def fetch(self, link: Permalink) -> Message:
+        try:
+            for page in self.slack.reader.thread_pages(link.thread, float(link.ts), link.ts):
+                for message in page.messages:
+                    if message.ts == link.ts:
+                        return message
+        except Refused as refusal:
+            if refusal.code != "thread_not_found":
+                raise SetupError(f"The bot cannot read that message. {refusal}") from refusal
+        raise SetupError("Slack has no such message. It may have been deleted.")
+
+    @property
+    def _database(self) -> Path:
+        return self.settings.state_dir / FILE_NAME
+
+    @property
+    def _uses_kv(self) -> bool:
+        return "AUTOMATION_KV_TOKEN" in self.variables
+
+    def _open_store(self) -> Store:
+        if self.deployed:
+            return _deployed_store(self.variables, self.deployed)
+        if self._writes:
+            os.umask(0o077)
+        elif not (self._uses_kv or self._database.exists()):
+            return SqliteStore(Path(":memory:"))
+        return open_store(self.variables, self.settings.state_dir)
+
+
+def _deployed_store(found: Mapping[str, str], name: str) -> Store:
+    from slack_listener.runner.deployment import Deployment  # These bring in requests.
+    from slack_listener.state.kv import KvStore
+
+    deployment = Deployment(found, name)
+    if deployment.listener is None:
+        others = ", ".join(deployment.other_listeners) or "none"
+        raise SetupError(
+            f"There is no listener named {name} at {deployment.url}. Others: {others}."
+        )
+    return KvStore(deployment.url, deployment.key, deployment.listener.id)

@@ -1,0 +1,1 @@
+"""What `status`, `explain` and `--dry-run` find out, as values that also print as JSON."""

@@ -1,0 +1,102 @@
+"""One try at a request, finished or not, in the same shape."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from slack_listener.rules import permalink
+from slack_listener.rules.events import Cause
+from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.route import Decision
+from slack_listener.rules.thread import Outcome, Request, Result, Thread, Turn
+from slack_listener.state.ledger import Ledger
+
+ANY_WORKSPACE = "https://slack.com"  # So that reading the state needs no token.
+
+
+class Phase(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting_for_approval"
+    SET_ASIDE = "set_aside"  # Begun, but no tick has it now.
+    UNDELIVERED = "undelivered"
+    FINISHED = "finished"
+
+
+class Attempt(Struct, kw_only=True):
+    request: str
+    link: str
+    author: str
+    decision: Decision
+    phase: Phase
+    claimed_at: float
+    turn: Turn | None = None  # Also on a request that joined another's turn.
+    result: Result | None = None
+    cause: Cause | None = None
+    finished_at: float | None = None
+    delivered_at: float | None = None
+    delivery_problem: str = ""
+
+    @property
+    def ts(self) -> str:
+        return _ts(self.request)
+
+
+def in_thread(ledger: Ledger, key: ThreadKey) -> list[Attempt]:
+    """The finished ones, then the open ones."""
+    # Claims first: one that is released in between is then found in the record.
+    claims = ledger.claims(key)
+    thread = ledger.thread(key)
+    turns = {id_: each.turn for each in thread.outcomes if each.turn for id_ in each.turn.requests}
+    unfinished = [each for each in claims if not thread.finished(each.id)]
+    is_held = bool(unfinished) and ledger.leases.is_held(str(key))
+    return [
+        *(_finished(thread, each, turns.get(each.request)) for each in thread.outcomes),
+        *(_open(thread, each, is_held) for each in unfinished),
+    ]
+
+
+def _finished(thread: Thread, outcome: Outcome, turn: Turn | None) -> Attempt:
+    is_owed = bool(thread.outbox) and not outcome.delivered_at
+    return Attempt(
+        request=outcome.request,
+        link=_link(thread, outcome.request),
+        author=outcome.user,
+        decision=outcome.decision,
+        phase=Phase.UNDELIVERED if is_owed else Phase.FINISHED,
+        claimed_at=outcome.claimed_at,
+        turn=turn,
+        result=outcome.result,
+        cause=outcome.cause,
+        finished_at=outcome.finished_at,
+        delivered_at=outcome.delivered_at or None,
+        delivery_problem=thread.delivery_problem if is_owed else "",
+    )
+
+
+def _open(thread: Thread, request: Request, is_held: bool) -> Attempt:
+    turn = thread.turn if thread.turn and request.id in thread.turn.requests else None
+    if turn and turn.approval:
+        phase = Phase.WAITING
+    elif turn and not is_held:
+        phase = Phase.SET_ASIDE
+    else:
+        phase = Phase.RUNNING if turn and turn.running else Phase.QUEUED
+    return Attempt(
+        request=request.id,
+        link=_link(thread, request.id),
+        author=request.message.author,
+        decision=request.decision,
+        phase=phase,
+        claimed_at=request.claimed_at,
+        turn=turn,
+        delivery_problem=thread.delivery_problem if turn else "",
+    )
+
+
+def _link(thread: Thread, request: str) -> str:
+    return permalink.build(ANY_WORKSPACE, thread.key, _ts(request))
+
+
+def _ts(request: str) -> str:
+    return request.partition("-")[0]

@@ -1,0 +1,112 @@
+"""Why one message was answered, or was not."""
+
+from msgspec import Struct
+
+from slack_listener.cli.listener import Listener
+from slack_listener.cli.reports import attempts, health
+from slack_listener.cli.reports.attempts import Attempt
+from slack_listener.cli.terminal import excerpt, when
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.rules import markup
+from slack_listener.rules.message import Message
+from slack_listener.rules.permalink import Permalink
+from slack_listener.rules.route import Reason
+
+
+class Explanation(Struct, kw_only=True):
+    channel: str
+    ts: str
+    author: str
+    text: str | None  # None when Slack could not be asked, or the message is gone.
+    taken: bool
+    reason: Reason
+    because: str
+    obstacle: str = ""  # Why a message that the rules would take has no record.
+    attempts: list[Attempt] = []
+
+
+def explain(listener: Listener, link: Permalink) -> Explanation:
+    """What was recorded, if anything was. Otherwise what today's settings make of the message."""
+    try:
+        message = listener.fetch(link)
+    except (SetupError, Unavailable):
+        if not (found := _attempts(listener, link)):
+            raise
+        return _recorded(link, found, None)
+    # A link to a reply may leave out its thread.
+    if found := _attempts(listener, link._replace(thread=message.thread)):
+        return _recorded(link, found, _text(message))
+    decision = listener.decide(message)
+    is_wanted = decision.taken or decision.reason is Reason.ALREADY_CLAIMED
+    return Explanation(
+        channel=message.channel,
+        ts=message.ts,
+        author=message.author,
+        text=_text(message),
+        taken=is_wanted,
+        reason=decision.reason,
+        because=decision.because,
+        obstacle=_obstacle(listener, message) if is_wanted else "",
+    )
+
+
+def _attempts(listener: Listener, link: Permalink) -> list[Attempt]:
+    return [each for each in attempts.in_thread(listener.ledger, link.thread) if each.ts == link.ts]
+
+
+def _recorded(link: Permalink, found: list[Attempt], text: str | None) -> Explanation:
+    first = found[0]
+    return Explanation(
+        channel=link.thread.channel,
+        ts=link.ts,
+        author=first.author,
+        text=text,
+        taken=True,
+        reason=first.decision.reason,
+        because=first.decision.because,
+        attempts=found,
+    )
+
+
+def _text(message: Message) -> str:
+    return excerpt(markup.readable(message.whole_text))
+
+
+def _obstacle(listener: Listener, message: Message) -> str:
+    ledger, channel = listener.ledger, message.channel
+    forgotten_until = ledger.thread(message.thread).forgotten_until
+    if message.at <= max(forgotten_until, ledger.forgotten_until(channel)):
+        return "Records as old as this have been pruned, so it may well have been answered."
+    if not listener.watches(channel):
+        return (
+            "This listener does not read its channel. See SLACK_CHANNEL_IDS, SLACK_CHANNEL_SCOPE"
+            " and SLACK_DIRECT_MESSAGES."
+        )
+    found = health.gather(listener)
+    if found.paused:
+        return "The listener is paused. `resume` starts it again."
+    return health.schedule_problem(found) or _scan_obstacle(listener, message)
+
+
+def _scan_obstacle(listener: Listener, message: Message) -> str:
+    progress, channel = listener.ledger.progress(), message.channel
+    if problem := progress.problems.get(channel):
+        return f"The last tick could not read its channel. {problem}"
+    cursor = progress.channels.get(channel)
+    if cursor and message.at < cursor.start:
+        return (
+            f"It is older than {when(cursor.start)}, where this channel's first scan began"
+            " (SLACK_POLL_LOOKBACK_MINUTES). Ask again."
+        )
+    thread = progress.threads.get(str(message.thread)) if message.is_reply else None
+    horizon_seconds = listener.settings.horizon_hours * 3600
+    is_buried = message.at - float(message.thread_ts) > horizon_seconds
+    if cursor and is_buried and not thread:
+        return "Its thread is older than SLACK_THREAD_HORIZON_HOURS. Ask in a new thread."
+    reading = thread if thread and (is_buried or thread.is_behind) else cursor
+    if reading is None or reading.swept < message.at:
+        return "No tick has read that far yet. `doctor` says how long that can take."
+    return (
+        "A tick read it and did not take it. The settings or the message have changed since, or"
+        " it is Slack's second copy of a request. Ask again."
+    )

@@ -1,0 +1,166 @@
+"""Routing recent messages as if none had been answered yet."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from msgspec import Struct
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
+
+from slack_listener.cli.listener import Listener
+from slack_listener.cli.terminal import complain, excerpt
+from slack_listener.errors import Unavailable
+from slack_listener.rules import markup, permalink
+from slack_listener.rules import thread as threads
+from slack_listener.rules.cursors import Page
+from slack_listener.rules.message import Message, ThreadKey
+from slack_listener.rules.route import BOT_TURNS_IN_A_ROW, Decision, Reason
+from slack_listener.rules.thread import Outcome, Result, Thread
+from slack_listener.rules.triggers import Command
+from slack_listener.slack import search
+from slack_listener.slack.client import Refused, Throttled
+from slack_listener.slack.reading import HISTORY, REPLIES
+
+
+class Routed(Struct):
+    channel: str
+    ts: str
+    thread_ts: str
+    link: str
+    author: str
+    text: str
+    taken: bool
+    reason: Reason
+    because: str
+
+
+class Rehearsal(Struct):
+    since: float
+    messages: list[Routed]  # Without the listener's own posts and Slack's housekeeping.
+    problems: list[str]
+
+
+def rehearse(listener: Listener, since: float) -> Rehearsal:
+    followed = [ThreadKey(*key.split(":")) for key in listener.ledger.progress().threads]
+    elsewhere: dict[str, set[ThreadKey]] = {each: set() for each in listener.scope.channels}
+    for key in (*followed, *_searched(listener, since)):
+        if listener.watches(key.channel):
+            elsewhere.setdefault(key.channel, set()).add(key)
+    result = Rehearsal(since, [], list(listener.scope.problems))
+
+    def read(channel: str) -> None:
+        try:
+            for messages in _threads(listener, channel, since, elsewhere[channel]):
+                result.messages.extend(list(_replay(listener, messages, since)))
+        except (Refused, Unavailable) as error:
+            result.problems.append(f"Cannot read {channel}. {error}")
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(read, elsewhere))
+    result.messages.sort(key=lambda each: (each.channel, each.thread_ts, each.ts))
+    return result
+
+
+def _searched(listener: Listener, since: float) -> Iterator[ThreadKey]:
+    settings, slack = listener.settings, listener.slack
+    if settings.scope == "all-accessible":
+        phrases = {phrase for each in settings.variants for phrase in each.phrases}
+        for query in search.queries(slack.directory.me.user, phrases):
+            yield from (each.thread for each in search.matches(slack.client, query, since))
+
+
+def _threads(
+    listener: Listener, channel: str, since: float, elsewhere: set[ThreadKey]
+) -> Iterator[list[Message]]:
+    """Each thread that may have a recent message, whole. History does not show `elsewhere`."""
+    oldest, unread = since - listener.settings.horizon_hours * 3600, set(elsewhere)
+    is_scanned = channel in listener.scope.channels
+    for message in _history(listener, channel, oldest) if is_scanned else ():
+        if message.is_reply:  # A broadcast: its thread has it too.
+            continue
+        unread.discard(message.thread)
+        if float(message.latest_reply or 0) >= since:
+            yield _thread(listener, message.thread)
+        elif message.at >= since:
+            yield [message]
+    yield from (_thread(listener, key) for key in unread)
+
+
+def _history(listener: Listener, channel: str, oldest: float) -> Iterator[Message]:
+    read, page = partial(listener.slack.reader.history_page, channel, oldest), None
+    while page is None or page.more:
+        page = _in_budget(listener, HISTORY, partial(read, page.messages[0].ts if page else ""))
+        yield from page.messages
+
+
+def _thread(listener: Listener, key: ThreadKey) -> list[Message]:
+    read, page = partial(listener.slack.reader.replies_page, key, 0), None
+    found: dict[str, Message] = {}
+    try:
+        while page is None or page.more:
+            page = _in_budget(listener, REPLIES, partial(read, page.more if page else ""))
+            found |= {each.ts: each for each in page.messages}
+    except Refused as refusal:
+        if refusal.code != "thread_not_found":
+            raise
+    return sorted(found.values(), key=lambda each: each.at)
+
+
+def _in_budget(listener: Listener, method: str, read: Callable[[], Page]) -> Page:
+    """A tick would put the read off. Here a person is waiting for the whole answer."""
+    budget = listener.slack.reader.budgets[method]
+    while not budget.take():
+        _wait(budget.wait_seconds())
+    return Retrying(retry=retry_if_exception_type(Throttled), wait=_retry_after, sleep=_wait)(read)
+
+
+def _retry_after(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    return error.retry_seconds if isinstance(error, Throttled) else 0
+
+
+def _wait(seconds: float) -> None:
+    if seconds > 5:
+        complain(f"Waiting {seconds:.0f} s for Slack's rate limit.")
+    time.sleep(max(0, seconds))
+
+
+def _replay(listener: Listener, messages: list[Message], since: float) -> Iterator[Routed]:
+    """From the thread's start, as earlier messages decide whether later ones are follow-ups."""
+    thread = Thread(ThreadKey("", ""))
+    follow_seconds = listener.settings.follow_days * 86_400
+    for message in messages:
+        decision = listener.decide(
+            message, lambda each: threads.view(thread, (), each, follow_seconds)
+        )
+        if decision.taken:
+            _note(thread, message, decision)
+        if message.at >= since and decision.reason not in (Reason.OWN_POST, Reason.HOUSEKEEPING):
+            yield Routed(
+                channel=message.channel,
+                ts=message.ts,
+                thread_ts=message.thread_ts,
+                link=permalink.build(listener.slack.directory.me.url, message.thread, message.ts),
+                author=message.author,
+                text=excerpt(markup.readable(message.whole_text, partial(_name, listener))),
+                taken=decision.taken,
+                reason=decision.reason,
+                because=decision.because,
+            )
+
+
+def _note(thread: Thread, message: Message, decision: Decision) -> None:
+    """As much of a finished request as routing looks at."""
+    if decision.command in (Command.MUTE, Command.UNMUTE):
+        thread.muted = decision.command is Command.MUTE
+    elif not decision.command:
+        thread.followed_since = thread.followed_since or message.at
+    thread.active_at = at = message.at
+    outcome = Outcome(message.ts, message.author, decision, Result.ANSWERED, at, at)
+    thread.outcomes = [*thread.outcomes[-BOT_TURNS_IN_A_ROW:], outcome]
+
+
+def _name(listener: Listener, user: str) -> str:
+    me = listener.slack.directory.me
+    return me.name if user == me.user else user

@@ -1,0 +1,112 @@
+import io
+import stat
+import subprocess
+
+import pytest
+
+from slack_listener.cli import questions
+from slack_listener.rules import crontab as tables
+from slack_listener.settings.sources import read_env_file
+
+OTHERS = b"MAILTO=ops\r\n# caf\xe9\n\n0 3 * * * backup # slack-listener\n"
+BLANK = dict.fromkeys(("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID", "LLM_MODEL", "LLM_API_KEY"), "")
+
+
+@pytest.fixture
+def file(listener):
+    return listener.folder / ".env"
+
+
+@pytest.fixture
+def typing(monkeypatch):
+    def answer(*lines):
+        terminal = io.StringIO("".join(f"{line}\n" for line in lines))
+        terminal.isatty = lambda: True
+        monkeypatch.setattr("sys.stdin", terminal)
+        monkeypatch.setattr(questions, "getpass", input)
+
+    return answer
+
+
+def test_answers_become_a_cron_line_that_ticks(
+    cli, listener, slack, file, crontab, typing, installed_venv
+):
+    file.unlink()
+    typing("n", "y", "xoxb-mistyped", slack.bot_token, "", "#ops", "a/model", "it's a #key", "")
+    ran = cli("init", **BLANK, SLACK_LISTENER_VENV=str(installed_venv))
+
+    assert ran.code == 0
+    assert "Slack refused SLACK_BOT_TOKEN" in ran.errors
+    assert "im%3Ahistory" in ran.out
+    assert "It is in: #ops" in ran.out
+    assert slack.bot_token not in ran.out
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert read_env_file(file)["LLM_API_KEY"] == "it's a #key"
+    command = crontab.read_text().removeprefix("* * * * * ")
+    bare = {"HOME": listener.env["HOME"], "PATH": "/usr/bin:/bin"}
+    tick = subprocess.run(["sh", "-c", command], env=bare, capture_output=True, cwd="/")
+    assert (tick.returncode, tick.stdout, tick.stderr) == (0, b"", b"")
+    assert list(listener.ledger.progress().channels) == [listener.channel]
+
+
+def test_options_need_no_terminal_and_keep_the_rest_of_the_file(cli, slack, file, crontab):
+    file.write_text("# mine\nAGENT_APPROVAL=always\nSLACK_CHANNEL_ID=C0GONE")
+    file.chmod(0o644)
+    assert cli("init", "--channels", "#ops", "--phrases", "@triage", "--reactions").code == 0
+    assert file.read_text().startswith("# mine\nAGENT_APPROVAL=always\n")
+    saved = read_env_file(file)
+    assert (saved["SLACK_CHANNEL_ID"], saved["SLACK_CHANNEL_IDS"]) == ("", "#ops")
+    assert (saved["SLACK_BOT_TOKEN"], saved["SLACK_TRIGGER_PHRASES"]) == (
+        slack.bot_token,
+        "@triage",
+    )
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert not crontab.exists()
+
+
+@pytest.mark.parametrize("token", ["", "xoxb-refused"])
+def test_without_a_working_token_nothing_is_saved(cli, file, token):
+    ran = cli("init", SLACK_BOT_TOKEN=token)
+    assert (ran.code, file.read_text()) == (1, "")
+    assert "SLACK_BOT_TOKEN" in ran.errors
+
+
+def test_channel_without_the_bot_is_saved_and_reported(cli, file):
+    ran = cli("init", "--channels", "#later")
+    assert ran.code == 1
+    assert "/invite @openhands" in ran.out
+    assert read_env_file(file)["SLACK_CHANNEL_IDS"] == "#later"
+
+
+def test_cron_touches_only_its_own_line(cli, file, crontab):
+    crontab.write_bytes(OTHERS)
+    cli("init")
+    second = file.with_name(".env2")
+    second.write_text(file.read_text())
+    assert cli("cron", "install", SLACK_LISTENER_ENV_FILE=str(second)).code == 0
+    before = crontab.read_bytes()
+    assert before.startswith(OTHERS)
+
+    cli("cron", "install")
+    cli("cron", "install")
+    assert crontab.read_bytes() == before + cli("cron").out.encode()
+    cli("cron", "remove")
+    assert crontab.read_bytes() == before
+
+
+def test_cron_is_refused_settings_that_only_the_shell_has(cli, crontab):
+    assert "Cron sees only" in cli("cron", "install").errors
+    assert not crontab.exists()
+
+
+def test_unreadable_crontab_is_never_replaced(cli, crontab):
+    cli("init")
+    crontab.mkdir()
+    assert "Cannot read your crontab" in cli("cron", "install").errors
+
+
+def test_line_survives_awkward_paths():
+    line = tables.line("/a b/.env", {}, ["/it's 100%/run.sh"])
+    assert """ SLACK_LISTENER_ENV_FILE='/a b/.env' '/it'"'"'s 100\\%/run.sh' #""" in line
+    with pytest.raises(ValueError, match="line break"):
+        tables.line("/a\n* * * * * b", {}, ["run.sh"])
