@@ -8,6 +8,7 @@
 #   run.sh wake ID           push mode, on the runner: start the poll behind the events
 #   run.sh test [ARGS]       lint, types, layers, then pytest with ARGS
 #   run.sh bench [ARGS]      the benchmarks
+#   run.sh docs [demo]       write the settings reference, or the demo's picture
 set -euo pipefail
 
 self=${BASH_SOURCE[0]}
@@ -43,6 +44,9 @@ case ${1:-agent_poll.py} in
   bench)
     PYTHONPATH+=:$root
     exec "${python[@]}" -m tests.benchmarks "${@:2}"
+    ;;
+  docs)
+    exec "${python[@]}" "$root/docs/generate.py" "${@:2}"
     ;;
   *)
     exec "${python[@]}" -m slack_listener "$@"
