@@ -17,7 +17,8 @@ from slack_listener.turn.driver import drive
 from slack_listener.turn.patience import LATER_SECONDS
 from slack_listener.turn.services import Services
 
-LOOK_SECONDS = 2  # For claims that other ticks made, or left behind.
+LOOK_SECONDS = 1  # For claims that other ticks made, such as `!stop`, or left behind.
+RETRY_SECONDS = 2
 SPARE_DRIVERS = 24  # Beyond the running turns: for commands, deliveries and the queue.
 
 
@@ -96,7 +97,7 @@ class Crew:
             wait_seconds = None
         except Unavailable as fault:
             logs.warning("thread_delayed", thread=key, error=fault)
-            wait_seconds = LOOK_SECONDS
+            wait_seconds = RETRY_SECONDS
         except (SetupError, Refused, OSError) as problem:
             self._services.report(problem)
         except Exception as error:  # One thread's defect must not end the others.
@@ -104,6 +105,6 @@ class Crew:
         finally:
             job.is_elsewhere = wait_seconds is None
             if job.again_at:  # Else something new came while the driver was leaving.
-                job.again_at = time.monotonic() + (wait_seconds or LOOK_SECONDS)
+                job.again_at = time.monotonic() + (wait_seconds or RETRY_SECONDS)
             job.driver = None
             self._wake()

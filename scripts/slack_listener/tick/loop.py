@@ -3,25 +3,23 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
 
 from slack_listener import logs
-from slack_listener.errors import SetupError, Unavailable
+from slack_listener.errors import Unavailable
 from slack_listener.rules.message import Message
 from slack_listener.slack.client import Refused
 from slack_listener.state.ledger import Header
 from slack_listener.tick import heartbeat, upkeep
+from slack_listener.tick.chores import Chores
 from slack_listener.tick.crew import Crew
 from slack_listener.tick.duty import Duty
 from slack_listener.tick.intake import Intake
 from slack_listener.tick.scanner import Scanner
+from slack_listener.tick.socket_keeper import SocketKeeper
 from slack_listener.turn.services import Services
-
-if TYPE_CHECKING:
-    from slack_listener.slack.socket_mode import Socket
 
 QUIET_SECONDS = 300
 BEAT_SECONDS = 0.025
@@ -33,9 +31,9 @@ def run(services: Services, pushed: Sequence[Message] = ()) -> None:
     header = services.ledger.header()
     if header.paused:
         logs.info("paused")
-        heartbeat.ping(services.settings.heartbeat_url)
     else:
         _Tick(services, header, pushed).run()
+    heartbeat.ping(services)
 
 
 class _Tick:
@@ -50,9 +48,8 @@ class _Tick:
         self._crew = Crew(services, self._scanner, self._woken.set)
         self._listen = Duty(services.ledger.leases, "listen")
         self._scan = Duty(services.ledger.leases, "scan")
-        self._socket: Socket | None = None
-        self._chores = ThreadPoolExecutor(3)
-        self._running_chores: dict[str, tuple[float, Future[None]]] = {}
+        self._socket = SocketKeeper(services, self._offer, self._crew.revisit)
+        self._chores = Chores(services)
         self._started = self._saved = time.monotonic()
         self._request_at = 0.0
         self._has_scanned_on = False
@@ -63,10 +60,8 @@ class _Tick:
                 self._offer_pushed()  # The listening tick will find the claims.
             else:
                 self._work()
-            self._ping()
         finally:
             self._scanner.close()
-            self._chores.shutdown(wait=False)
 
     def _work(self) -> None:
         try:
@@ -80,7 +75,7 @@ class _Tick:
             self._wind_down()
             raise
         finally:
-            self._close_socket()
+            self._socket.keep(listening=False)
             self._listen.hold(False)
             self._scan.hold(False)
 
@@ -98,7 +93,7 @@ class _Tick:
             if scanner.is_identified:
                 if not scanner.is_opening:
                     self._offer_pushed()
-                self._keep_socket(listening)
+                self._socket.keep(listening=listening)
                 self._crew.step(accepting=listening or was_opening)
             if scanning and not scanner.is_opening:
                 self._keep_house()
@@ -137,28 +132,6 @@ class _Tick:
         if message.channel in self._scanner.progress.channels:  # Else the next poll decides.
             self._intake.offer(message, clicked_action)
 
-    def _keep_socket(self, listening: bool) -> None:
-        if not (listening and self._settings.app_token):
-            self._close_socket()
-        elif self._socket is None:
-            self._chore("socket", 30, self._open_socket)
-        if (
-            is_up := bool(self._socket and self._socket.is_connected)
-        ) != self._services.buttons_work:
-            self._services.buttons_work = is_up
-            self._crew.revisit()
-
-    def _open_socket(self) -> None:
-        from slack_listener.slack.socket_mode import Socket  # Idle ticks need none of it.
-
-        client, token = self._services.slack.client, self._settings.app_token
-        self._socket = Socket(client, token, self._offer, self._offer, self._crew.revisit)
-
-    def _close_socket(self) -> None:
-        if socket := self._socket:
-            self._socket = None
-            threading.Thread(target=socket.close, daemon=True).start()
-
     def _keep_house(self) -> None:
         services, is_first = self._services, not self._has_scanned_on
         self._has_scanned_on = True
@@ -167,37 +140,14 @@ class _Tick:
             self._scanner.save(listened=True)
             if services.ledger.header().paused:
                 services.gone_by = time.time() + PAUSE_GRACE_SECONDS
-        if time.monotonic() - self._started > 60:
-            self._chore("heartbeat", 60, self._ping)
-            self._chore("prune", 60, self._prune)
-
-    def _chore(self, name: str, every_seconds: float, work: Callable[[], None]) -> None:
-        """Run beside the loop, at most this often."""
-        started, last = self._running_chores.get(name, (-math.inf, None))
-        if time.monotonic() - started > every_seconds and (last is None or last.done()):
-            self._running_chores[name] = (
-                time.monotonic(),
-                self._chores.submit(self._guard, name, work),
-            )
-
-    def _guard(self, name: str, work: Callable[[], None]) -> None:
-        try:
-            work()
-        except SetupError as problem:
-            self._services.report(problem)
-        except Exception as error:  # Polling carries on without any of these.
-            logs.warning("chore_failed", chore=name, error=repr(error))
+        if time.monotonic() - self._started > 60:  # The first minute is for the work in hand.
+            self._chores.start("heartbeat", partial(heartbeat.ping, services), rest_seconds=5)
+            self._chores.start("prune", self._prune, rest_seconds=60)
 
     def _prune(self) -> None:
         progress, now = self._scanner.progress, self._services.clock.now()
         if abs(now - progress.pruned_at) > upkeep.EVERY_SECONDS and upkeep.prune(self._services):
             progress.pruned_at = now
-
-    def _ping(self) -> None:
-        scanner = self._scanner
-        if scanner.is_healthy and not self._services.problems:
-            heartbeat.ping(self._settings.heartbeat_url)
-        scanner.is_healthy = True
 
     def _wind_down(self) -> None:
         """The loop failed. Give the running turns a moment to let go in good order."""

@@ -55,7 +55,7 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
         settings = replace(settings, listen_seconds=math.inf)
     services = assemble(settings, found, run, verbose=forever)
     ending = threading.Event()
-    for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: _end(services, ending, SIGNAL_GRACE_SECONDS))
     pushed = [each for each in map(messages.from_event, run.events() if run else ()) if each]
     if run:
@@ -68,8 +68,10 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
     try:
         loop.run(services, pushed)
         # Without an end, it stands by while it is paused or another tick is listening.
-        while forever and not services.problems and not ending.wait(STANDBY_SECONDS):
-            services.gone_by = None
+        while forever and (services.is_stopping or not services.problems):
+            if ending.wait(STANDBY_SECONDS):
+                break
+            services.gone_by, services.problems = None, []
             loop.run(services)
     finally:
         services.backend.close()

@@ -32,7 +32,6 @@ class Scanner:
         self.progress = services.ledger.progress()
         self.is_opening = True  # The first pass, which every tick makes.
         self.is_identified = False
-        self.is_healthy = True
         self._services = services
         self._now = services.clock.now
         self._header = header
@@ -188,7 +187,7 @@ class Scanner:
 
     def _failed(self, read: Read, error: Exception) -> None:
         now, progress = self._now(), self.progress
-        self.is_healthy = False
+        self._services.is_healthy = False
         self._resting[read] = now + (
             REST_SECONDS if isinstance(error, Unavailable) else QUIET_SECONDS
         )

@@ -33,7 +33,7 @@ def _steps(services: Services) -> Iterator[None]:
             _forget(services, key, cutoff)
             yield
     for kind, before in (
-        ("asked", now - DAY_SECONDS),
+        ("started", now - DAY_SECONDS),
         ("failed", now - DAY_SECONDS),
         ("sent", now - DAY_SECONDS),
         ("spend", cutoff),

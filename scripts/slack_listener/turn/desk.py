@@ -70,9 +70,8 @@ class Desk:
             # A frozen tick woke and wrote an old copy. Claims are the truth: this turn is done.
             self.thread.forgotten_until = request_time(turn.requests[0])
             self.thread.turn = None
-        self.claims |= (
-            {each: found[each] for each in turn.requests if each in found} if turn else {}
-        )
+        elif turn:
+            self.claims |= {each: found[each] for each in turn.requests}
         approvals.expire(self.thread, self.now())
         for request in found.values():
             if request.id not in self.claims:

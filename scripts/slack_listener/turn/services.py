@@ -49,6 +49,8 @@ class Services:
     backend: Backend
     model_variables: Callable[[], Mapping[str, str]]
     problems: list[str] = field(default_factory=list)
+    is_healthy: bool = True  # Nothing has gone wrong since the last heartbeat was due.
+    heartbeat_at: float = 0.0
     buttons_work: bool = False  # Whether a click would reach this tick.
     turn_at: float = 0.0  # When a turn last ran.
     gone_by: float | None = None  # Once set, turns pause, and are cut off at this `time.time()`.
@@ -67,6 +69,7 @@ class Services:
 
     def report(self, problem: object) -> None:
         """Something that the operator must mend. The tick carries on, and then exits non-zero."""
+        self.is_healthy = False
         if (text := self.mask(str(problem))) not in self.problems:
             self.problems.append(text)
             logs.warning("needs_operator", problem=text)

@@ -21,7 +21,6 @@ from slack_listener.turn.desk import Desk, Knock
 from slack_listener.turn.patience import Patience
 
 BEAT_SECONDS = 0.02  # While waiting to start.
-STORE_LOOK_SECONDS = 1.0  # For claims made by other ticks, such as `!stop`.
 
 
 class TurnSession:
@@ -33,7 +32,7 @@ class TurnSession:
         self._briefing = Briefing(desk, turn)
         self._canvas = Canvas(None, card.Card())
         self._over_budget: Cause | None = None
-        self._looked_at = time.monotonic()
+        self._has_mail = False
         self._steering = Patience(desk.now)
         self._events: deque[Event] = deque()
 
@@ -147,12 +146,13 @@ class TurnSession:
             knock = desk.inbox.get(timeout=0 if self._events else timeout_seconds)
         if not desk.lease.is_live:
             raise LeaseLost(str(desk.key))
-        if knock is Knock.CLAIM or time.monotonic() - self._looked_at > STORE_LOOK_SECONDS:
-            self._looked_at = time.monotonic()
-            with suppress(Unavailable):
+        self._has_mail |= knock is Knock.CLAIM
+        with suppress(Unavailable):
+            if self._has_mail:
                 desk.read_claims()
-                if desk.thread.turn is self._turn:  # Else the agent is to be stopped first.
-                    self._courier.flush()
+                self._has_mail = False
+            if desk.thread.outbox and desk.thread.turn is self._turn:  # A stop comes first.
+                self._courier.flush()
         return self._events.popleft() if self._events else None
 
     def _absorb(self, event: Event, session: Session) -> None:
