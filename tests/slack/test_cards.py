@@ -154,12 +154,14 @@ def test_orphaned_card_is_closed_by_the_next_tick(listener, slack):
     tick = listener.spawn(SLACK_LEASE_SECONDS="1")
     slack.wait_until(slack.open_streams)
     tick.kill()
+    listener.reply(ts, "Another program's post.", user=slack.bot_user_id)
     slack.wait_until(
         lambda: not any(map(listener.ledger.leases.is_held, listener.ledger.leases.names()))
     )
     listener.tick()
     assert slack.open_streams() == []
-    assert [each["text"] for each in listener.posts(ts)] == ["The answer."]
+    left = [each["text"] for each in listener.posts(ts)]
+    assert left == ["Another program's post.", "The answer."]
 
 
 @pytest.mark.parametrize("closes", ["on time", "early"])

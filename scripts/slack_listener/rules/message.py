@@ -37,6 +37,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     latest_reply: str = ""
     client_id: str = ""
     marker: str = ""  # Set on what a listener posted.
+    is_plan: bool = False  # It is, or was, a stream of task cards.
     housekeeping: bool = False  # Slack's own wording: joins, topic changes, tombstones.
 
     @property

@@ -226,18 +226,12 @@ class Painter:
 
     def _remove_strays(self) -> None:
         me = self._slack.directory.me
-        for message in self._slack.reader.thread(
-            self._thread, self._strays_since - TOLERANCE_SECONDS
-        ):
-            # An open stream can carry no marker. Our only other unmarked posts are files.
-            is_stream = not (message.marker or message.files)
-            if (
-                me.wrote(message)
-                and message.is_reply
-                and (is_stream or message.marker == OPEN_MARKER)
-            ):
-                if is_stream:
-                    self._stop(message.ts)
+        found = self._slack.reader.thread(self._thread, self._strays_since - TOLERANCE_SECONDS)
+        for message in filter(me.wrote, found):
+            is_stream = message.is_plan and not message.marker  # An open one can carry none.
+            if is_stream:
+                self._stop(message.ts)
+            if is_stream or message.marker == OPEN_MARKER:
                 self._delete(message.ts)
         self._strays_since = 0.0
 

@@ -52,6 +52,7 @@ def parse(channel: str, raw: dict[str, Any]) -> Message:
         latest_reply=raw.get("latest_reply") or "",
         client_id=raw.get("client_msg_id") or "",
         marker=str(metadata.get("event_payload", {}).get("id", "")) if is_marked else "",
+        is_plan="streaming_state" in raw or any(each.get("type") == "plan" for each in blocks),
         housekeeping=(raw.get("subtype") or "").startswith(_HOUSEKEEPING),
     )
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
+from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.rules import markup
 from slack_listener.rules.message import ThreadKey
@@ -46,6 +47,8 @@ class Poster:
         if data["message"].get("thread_ts") != thread.ts:
             self.delete(thread.channel, data["ts"])
             raise ThreadGone
+        if not messages.parse(thread.channel, data["message"]).marker:
+            logs.warning("marker_dropped", effect="a post whose response is lost may be doubled")
         return str(data["ts"])
 
     def has_parent(self, thread: ThreadKey) -> bool:
