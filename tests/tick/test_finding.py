@@ -229,6 +229,15 @@ def test_search_finds_a_lagging_trigger_in_an_old_thread(listener, slack, scan):
     assert "cannot_post_there" in listener.log
 
 
+def test_search_answers_where_the_bot_may_post_without_joining(listener, slack):
+    slack.scopes.add("chat:write.public")
+    unjoined = slack.add_channel("unjoined", member=False)
+    ts = listener.ask(channel=unjoined)
+    slack.fail("chat.postMessage", "drop_after")
+    listener.tick(SLACK_CHANNEL_SCOPE="all-accessible", SLACK_USER_TOKEN=slack.user_token)
+    assert listener.answers(ts, unjoined) == ["The answer."]
+
+
 def test_night_of_downtime_is_caught_up_and_older_requests_get_a_notice(listener, slack, model):
     listener.tick()
     old = listener.ask("old")

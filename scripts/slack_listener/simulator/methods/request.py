@@ -77,7 +77,8 @@ class Request:
         return channel
 
     def writable_channel(self, name: str = "channel") -> Channel:
-        channel = self.joined_channel(name=name)
+        posts_anywhere = "chat:write.public" in self.workspace.scopes
+        channel = (self.visible_channel if posts_anywhere else self.joined_channel)(name=name)
         if channel.archived:
             raise Refusal("is_archived")
         return channel
