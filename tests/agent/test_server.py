@@ -216,6 +216,7 @@ def test_restart_keeps_approvals_and_repeats_no_command(listener, model, spare, 
     assert told.OUTCOME_UNKNOWN in words["cut-approved"]
     assert words["cut-approved"].startswith(wording.INTERRUPTED)
     assert words["cut-ordinary"].startswith(wording.INTERRUPTED)
+    assert listener.record(threads["to-deny"]).conversation_usage.tokens == 240
     # The server's own fault after a reload: the approved action's result goes out alone, once.
     assert len(model.refused) <= 1
     model.refused.clear()
