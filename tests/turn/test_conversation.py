@@ -273,6 +273,15 @@ def test_turn_that_runs_too_long_is_ended(listener, model):
     assert listener.answers(ts) == [wording.FAILURES[Cause.TIMEOUT]]
 
 
+def test_each_command_gets_its_own_output_when_the_prompt_is_slow(listener, model):
+    slow_prompt = run('PROMPT_COMMAND="sleep 0.2; $PROMPT_COMMAND"')
+    model.script = steps([slow_prompt, *(run(f"echo $((100 + {n}))") for n in range(3))], "Done.")
+    listener.ask()
+    listener.tick(AGENT_APPROVAL="never")
+    outputs = model.prompts[-1].results[1:]
+    assert [str(100 + n) in each for n, each in enumerate(outputs)] == [True] * 3
+
+
 def test_finish_tool_gives_the_answer(listener, model):
     model.script = steps(Call("think", thought="hm"), Call("finish", message="Through finish."))
     ts = listener.ask()

@@ -41,7 +41,9 @@ def confine(
 ) -> None:
     """Call before any thread starts: Landlock binds only the caller and what it later creates."""
     etc = [path for pattern in _ETC.split() for path in Path("/etc").glob(pattern)]
-    roots = [*map(Path, (*_SYSTEM, sys.prefix, sys.base_prefix)), *etc, *readable]
+    # The SDK imports as it goes, and `pip install --user` puts it outside Python's prefix.
+    packages = [each for each in sys.path if each.endswith(("site-packages", "dist-packages"))]
+    roots = [*map(Path, (*_SYSTEM, sys.prefix, sys.base_prefix, *packages)), *etc, *readable]
     secret = {path.resolve() for path in hidden}
     rules = Landlock(strict=False).allow_all_network()
     for path in (own, *(each for root in roots for each in _around(root.resolve(), secret))):

@@ -12,7 +12,7 @@ from slack_listener.agent import folders
 from slack_listener.agent.folders import ThreadFolder
 
 GIT_SECONDS = 900
-_GITHUB_HELPER = '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
+GITHUB_HELPER = '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
 
 
 class CloneFailed(Exception):
@@ -41,7 +41,7 @@ def clone(address: str, cache: Path, folder: ThreadFolder, secrets: Mapping[str,
 
 
 def _git(secrets: Mapping[str, str], *arguments: str | Path) -> None:
-    helper = f"credential.https://github.com.helper={_GITHUB_HELPER}"
+    helper = f"credential.https://github.com.helper={GITHUB_HELPER}"
     options = ["-c", helper] if "GITHUB_TOKEN" in secrets else []
     try:
         subprocess.run(

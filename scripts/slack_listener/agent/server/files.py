@@ -11,7 +11,7 @@ from msgspec import Struct
 from slack_listener.agent import folders
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import FILES_PER_TURN
-from slack_listener.agent.repository import _GITHUB_HELPER, GIT_SECONDS, CloneFailed
+from slack_listener.agent.repository import GIT_SECONDS, GITHUB_HELPER, CloneFailed
 from slack_listener.agent.server.api import Server, assignments
 from slack_listener.errors import Unavailable
 
@@ -145,7 +145,7 @@ class ServerFolder:
             _CLONE,
             GIT_SECONDS,
             private=private,
-            helper=_GITHUB_HELPER,
+            helper=GITHUB_HELPER,
             caches=self._base / "repositories",
             staging=staging,
             target=self.paths.work / "repository",

@@ -1,5 +1,6 @@
 """The agent's tools, set to work in the thread's `work` folder."""
 
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,11 +10,13 @@ from openhands.sdk.conversation.state import ConversationState
 from openhands.sdk.tool import ToolDefinition, ToolExecutor, register_tool
 from openhands.tools.file_editor import FileEditorTool
 from openhands.tools.terminal import TerminalAction, TerminalObservation, TerminalTool
+from openhands.tools.terminal.constants import CMD_OUTPUT_PS1_END
 from openhands.tools.terminal.impl import TerminalExecutor
 
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.worker import history_tool
 
+PROMPT_SECONDS = 2
 _KIT = "slack_listener_tools"
 
 
@@ -43,7 +46,14 @@ class _EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
     def __call__(
         self, action: TerminalAction, conversation: LocalConversation | None = None
     ) -> TerminalObservation:
-        return self._executor.result()(action, conversation)
+        executor = self._executor.result()
+        # After each command the SDK asks for a fresh prompt, without waiting for it. If that comes
+        # once the next command is sent, it is taken for that command's end, and output is lost.
+        session, give_up_at = executor.session, time.monotonic() + PROMPT_SECONDS
+        while not session.is_running() and time.monotonic() < give_up_at:
+            if CMD_OUTPUT_PS1_END.strip() in session.terminal.read_screen():  # It sleeps a little.
+                break
+        return executor(action, conversation)
 
 
 def register(folder: ThreadFolder, query: Callable[[dict[str, Any]], str] | None) -> list[Tool]:
