@@ -26,9 +26,10 @@ SLACK_FAULTS = (
     *("drop", "drop_after", "500_after", "429", "503"),
     *("service_unavailable", "internal_error"),
 )
-LEASE_SECONDS = 12
+LEASE_SECONDS = 20
 TICK_EVERY_SECONDS = 2
-MOST_TICKS = 4
+MOST_TICKS = 3
+MOST_WAITING = 60  # Requests arrive no faster than this machine can answer them.
 FOLLOW_UP_SHARE = 0.3
 LATE_SECONDS = 60
 STALL_SECONDS = 120  # With no new answer for this long, what is missing counts as lost.
@@ -39,9 +40,9 @@ def parse(arguments):
     parser.add_argument("--store", choices=("kv", "sqlite"), default="kv")
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--channels", type=int, default=50)
-    parser.add_argument("--per-second", type=float, default=2, help="requests that arrive")
+    parser.add_argument("--per-second", type=float, default=4, help="most requests that arrive")
     parser.add_argument("--fault-share", type=float, default=0.1, help="of Slack and KV calls")
-    parser.add_argument("--kill-seconds", type=float, default=15, help="mean time between kills")
+    parser.add_argument("--kill-seconds", type=float, default=20, help="mean time between kills")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a new folder, to keep the state and log in")
     return parser.parse_args(arguments)
@@ -77,7 +78,7 @@ class Soak:
             "SLACK_CHANNEL_ID": self.channels[0],
             "SLACK_CHANNEL_IDS": ",".join(self.channels),
             "SLACK_LEASE_SECONDS": str(LEASE_SECONDS),
-            "SLACK_READS_PER_MINUTE": "1200",
+            "SLACK_READS_PER_MINUTE": "600",
             "SLACK_REQUESTS_PER_HOUR": str(options.requests),
         }
         self.threads = defaultdict(list)  # The ts of each request, by channel and root.
@@ -116,7 +117,9 @@ class Soak:
         tick_at = changed_at = started
         answers = 0
         while (now := time.monotonic()) < changed_at + STALL_SECONDS:
-            due = min(options.requests, (now - started) * options.per_second)
+            due = min(
+                options.requests, (now - started) * options.per_second, answers + MOST_WAITING
+            )
             while self.counts["requests"] < due:
                 self._ask()
             self._reap()

@@ -23,7 +23,7 @@ from tests.support.http import http_server
 from tests.support.kv_proxy import kv_proxy
 from tests.support.listener import Listener, marker, run
 from tests.support.services import wait_until
-from tests.support.ticks import LentHost, ReportedWrites, processes, start_tick
+from tests.support.ticks import LentHost, ReportedWrites, exit_code, processes, start_tick
 
 LEASE_SECONDS = 4
 MOST_TICKS = 6
@@ -91,15 +91,15 @@ class Trial:
                 return None
             self.is_killed = True
             self._tick.kill()
-            self._tick.join()
+            exit_code(self._tick)
         time.sleep(0.3)  # The worker is ended by its host, a moment after the tick.
         return "drop"
 
     def tick_until(self, is_done):
         for _ in range(MOST_TICKS):
-            exit_code = self._run_tick()
-            assert exit_code == 0 or (self.is_killed and exit_code == -9), self.listener.log
-            if exit_code:
+            code = self._run_tick()
+            assert code == 0 or (self.is_killed and code == -9), f"{code}\n{self.listener.log}"
+            if code:
                 time.sleep(LEASE_SECONDS)
                 self._run_tick()
             if is_done():
@@ -124,9 +124,7 @@ class Trial:
                 while ours.poll(60):
                     self.on_store(*ours.recv())
                     ours.send(None)
-        with self._lock:
-            self._tick.join(60)
-            return self._tick.exitcode
+        return exit_code(self._tick)
 
     def close(self):
         if self._tick:

@@ -5,6 +5,7 @@ import os
 import sys
 import threading
 from concurrent.futures import Future
+from multiprocessing.connection import wait
 
 from slack_listener.agent.host import Host
 from slack_listener.tick import assembly
@@ -12,13 +13,23 @@ from slack_listener.tick import main as tick
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload([tick.__name__, "slack_listener.state.kv", __name__])
+# Starting a process reaps the others, and of two threads that do so, one gets a wrong exit code.
+_reaping = threading.Lock()
 
 
 def start_tick(env, *fittings):
     """Run one tick with these variables. Each fitting is first called in the new process."""
     process = processes.Process(target=_run, args=(env, fittings), daemon=True)
-    process.start()
+    with _reaping:
+        process.start()
     return process
+
+
+def exit_code(process, timeout_seconds=60):
+    """In place of `join`, where other threads start ticks. None if it is still running."""
+    wait([process.sentinel], timeout_seconds)
+    with _reaping:
+        return process.exitcode
 
 
 def _run(env, fittings):

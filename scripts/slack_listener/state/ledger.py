@@ -8,6 +8,7 @@ So whoever takes over moves the record to a new key, and the late write lands on
 """
 
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
@@ -32,6 +33,7 @@ class Ledger:
         self.records = Records(store)
         self.leases = Leases(self.records, clock, lease_seconds)
         self.spending = Spending(self.records)
+        self._homes: WeakKeyDictionary[Lease, str] = WeakKeyDictionary()
 
     def header(self) -> Header:
         """Read first, as it refuses a newer format before anything is written."""
@@ -92,9 +94,10 @@ class Ledger:
         return sorted({ThreadKey(*key.split(":")[1:3]) for key in self.records.keys("thread:")})
 
     def save(self, thread: Thread, lease: Lease) -> None:
-        home = _home(thread.key, self._moves(thread.key))
+        if lease not in self._homes:
+            self._homes[lease] = _home(thread.key, self._moves(thread.key))
         lease.check()
-        self.records.put(home, thread)
+        self.records.put(self._homes[lease], thread)
         if not lease.is_live:  # A successor may have moved the record before this write.
             raise LeaseLost(str(thread.key))
 

@@ -2,6 +2,8 @@
 
 Many holders write these at once and no counter is atomic, so each fact is a key of its own with
 the figures in its name. One listing then adds them up.
+
+These names sort after `lease:`, so that they never lengthen the listings of an idle tick.
 """
 
 import time
@@ -51,12 +53,12 @@ class Spending:
 
     def count_request(self, message: Message) -> int:
         """Note a turn, and return its place among its author's in the hour up to it."""
-        own = f"asked:{day(message.at)}:{message.author}:{message.ts}:{message.channel}"
+        own = f"started:{day(message.at)}:{message.author}:{message.ts}:{message.channel}"
         self._records.put(own, None)
         since = message.at - HOUR_SECONDS
         keys = [
             key
             for each in {day(since), day(message.at)}
-            for key in self._records.keys(f"asked:{each}:{message.author}:")
+            for key in self._records.keys(f"started:{each}:{message.author}:")
         ]
         return sum(since < float(key.split(":")[3]) <= message.at for key in keys)

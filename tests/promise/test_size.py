@@ -1,0 +1,128 @@
+"""The state, and the cost of an idle tick, do not grow with the work that is done."""
+
+import queue
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from slack_listener.clock import Clock
+from slack_listener.rules.events import Usage
+from slack_listener.rules.message import Message, timestamp
+from slack_listener.rules.thread import Thread, Turn
+from slack_listener.state.kv import KvStore
+from slack_listener.state.ledger import Ledger
+from slack_listener.state.sqlite import SqliteStore
+from slack_listener.tick import upkeep
+from slack_listener.tick.intake import Intake
+from slack_listener.turn.driver import drive
+from tests.support.kv_proxy import kv_proxy
+from tests.support.listener import Listener
+from tests.support.stand_in import StandIn
+
+CHANNELS = 50
+
+
+@pytest.fixture
+def listener(slack, model, tmp_path):
+    """Without a worker host: no agent runs here."""
+    with Listener(slack, model, tmp_path, lambda: None) as made:
+        made.channels = [made.channel, *(slack.add_channel(f"c{n}") for n in range(CHANNELS - 1))]
+        yield made
+
+
+def conversations(listener, count, length):
+    """Threads of requests from the last hour, spread over the channels."""
+    for number in range(count):
+        channel, began = listener.channels[number % CHANNELS], time.time() - 3000 + number
+        stamps = [timestamp(began + each / 10) for each in range(length)]
+        fields = {"text": listener.mention, "user": listener.requester}
+        yield [
+            Message(channel, ts, stamps[0], client_id=str(uuid.uuid4()), **fields) for ts in stamps
+        ]
+
+
+def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(listener, slack):
+    store, threads = SqliteStore(Path(":memory:")), list(conversations(listener, 1000, 10))
+
+    def offer_all(**settings):
+        services = listener.services(
+            SLACK_REQUESTS_PER_HOUR="10000", SLACK_INCLUDE_THREAD_CONTEXT="off", **settings
+        )
+        services.backend, services.ledger = StandIn(), Ledger(store, services.clock, 600)
+        intake = Intake(services.slack, services.ledger, services.clock)
+        assert services.slack.directory.me  # The first response sets the clock.
+        for thread in threads:
+            for message in thread:
+                intake.offer(message)
+            drive(services, thread[0].thread, queue.SimpleQueue())
+        return services
+
+    def prune(services):
+        while not upkeep.prune(services):
+            pass
+
+    services = offer_all(SLACK_REPLY_MODE="none")
+    ledger = services.ledger
+    assert sum(len(ledger.thread(key).outcomes) for key in ledger.thread_keys()) == 10_000
+    prune(services)
+    assert len(ledger.thread_keys()) == 1000
+
+    later_seconds = services.settings.retention_seconds + 86_400
+    slack.clock_offset_seconds = services.clock.offset_seconds = later_seconds
+    prune(services)
+    marks = sorted(f"pruned:{channel}" for channel in listener.channels)
+    assert store.keys("") == marks
+    assert sum(len(store.get(key)) for key in marks) < 3000
+    assert list((listener.state_dir / "threads").iterdir()) == []
+
+    services = offer_all(SLACK_REPLY_MODE="thread")
+    assert [key for key in ledger.thread_keys() if ledger.thread(key).outcomes] == []
+    assert ledger.open_claims() == {}
+    assert listener.calls("chat.postMessage") == []
+    prune(services)
+    assert store.keys("") == marks
+
+
+def test_idle_tick_makes_a_handful_of_kv_calls_whatever_is_stored(listener, runner):
+    url, token = runner.new_kv()
+    calls = []
+
+    def note(phase, *call):
+        if phase == "before":
+            calls.append(call)
+
+    def idle_calls(channels):
+        for _ in range(2):  # The first learns of the channels, and prunes.
+            calls.clear()
+            assert listener.tick(SLACK_CHANNEL_IDS=",".join(channels), **through_proxy) == []
+        return len(calls)
+
+    with kv_proxy(url, token, note) as through_proxy:
+        when_empty = idle_calls([listener.channel])
+        copy_into(KvStore(url, token), finished_threads(listener, 2000))
+        assert idle_calls(listener.channels) == when_empty <= 6, calls
+
+
+def finished_threads(listener, count):
+    """A store with every kind of record that a finished turn leaves."""
+    store = SqliteStore(Path(":memory:"))
+    ledger = Ledger(store, Clock(), 600)
+    for [message] in conversations(listener, count, 1):
+        ledger.is_first_copy(message)
+        ledger.spending.count_request(message)
+        turn = Turn([message.ts], message.at, usage=Usage(0.01, 100))
+        ledger.spending.record(message.channel, turn, Usage())
+        lease = ledger.hold(message.thread)
+        ledger.save(Thread(message.thread, active_at=message.at), lease)
+        lease.release()
+    return store
+
+
+def copy_into(kv, store):
+    """In batches, as one call a key would take minutes."""
+    keys = store.keys("")
+    for start in range(0, len(keys), 100):
+        batch = keys[start : start + 100]
+        kv._write([{"op": "set", "key": key, "value": store.get(key).decode()} for key in batch])

@@ -1,0 +1,58 @@
+"""Interleavings of ticks on one thread. MACHINE_EXAMPLES and MACHINE_SEED explore further."""
+
+import os
+
+import pytest
+
+from tests.support.delivery_machine import LEASE_SECONDS, World, explore
+
+
+@pytest.fixture
+def world():
+    """The machine, to be stepped by hand. On leaving, it checks that each request has an answer."""
+    made = World()
+    yield made
+    made.teardown()
+
+
+@pytest.mark.timeout(0 if "MACHINE_EXAMPLES" in os.environ else 180)
+def test_every_interleaving_ends_with_one_answer_each():
+    explore(int(os.environ.get("MACHINE_SEED", 1)), int(os.environ.get("MACHINE_EXAMPLES", 80)))
+
+
+@pytest.mark.parametrize("earlier_saves", range(7))
+def test_late_save_of_a_frozen_holder_revives_nothing(world, earlier_saves):
+    world.start("save", earlier_saves)
+    assert world.live
+    world.freeze_all_while_another_takes_over(asks=True)
+    world.settle()
+
+
+@pytest.mark.parametrize("fault", [None, "unanswered"])
+def test_late_post_of_a_frozen_holder_is_withdrawn(world, fault):
+    frozen = world.start_before_post()
+    world.freeze_all_while_another_takes_over(asks=False)
+    [kept] = world.listener.posts(world.root)
+    frozen.step(fault)
+    assert len(world.listener.posts(world.root)) == 2
+    frozen.run_to()
+    assert world.listener.posts(world.root) == [kept]
+
+
+def test_two_frozen_holders_do_not_withdraw_each_others_post(world):
+    first = world.start_before_post()
+    world.wait(LEASE_SECONDS + 1)
+    second = world.start_before_post()
+    world.wait(LEASE_SECONDS + 1)
+    for tick in (first, second):
+        tick.step()
+        tick.run_to(lambda operation, _: operation == "chat.delete")
+    world.settle()
+
+
+def test_try_dated_by_a_fast_clock_does_not_hold_up_the_answer(world):
+    tick = world.start_before_post()
+    tick.skew_seconds = 3600
+    tick.step("lost")
+    tick.skew_seconds = 0
+    world.settle()

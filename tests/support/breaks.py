@@ -1,0 +1,43 @@
+"""Ways to break the product from outside, to show that the evidence notices.
+
+Each starts a patch and returns it. As a fitting, it lasts for the life of the process.
+"""
+
+from unittest.mock import patch
+
+from slack_listener.state.leases import Lease
+from slack_listener.state.ledger import Ledger
+from slack_listener.state.records import Records
+from slack_listener.turn.courier import Courier
+
+
+def claim():
+    """Create-if-absent becomes a look, then a write."""
+
+    def look_then_write(records, key, record):
+        is_absent = records.get(key, object) is None
+        if is_absent:
+            records.put(key, record)
+        return is_absent
+
+    return _started(patch.object(Records, "create", look_then_write))
+
+
+def marker_look_up():
+    """No earlier try of a post is ever found."""
+    return _started(patch.object(Courier, "_keep_one_copy", lambda *_: ""))
+
+
+def lease_check():
+    """A holder never doubts that it still is one."""
+    return _started(patch.multiple(Lease, check=lambda _: None, is_live=True))
+
+
+def move_at_takeover():
+    """A successor keeps the thread's record where a frozen holder will write."""
+    return _started(patch.object(Ledger, "_move", lambda *_: None))
+
+
+def _started(patcher):
+    patcher.start()
+    return patcher

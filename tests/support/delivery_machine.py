@@ -1,0 +1,199 @@
+"""A state machine over ticks that overlap, freeze, die and lose responses on one thread."""
+
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+
+from slack_listener.rules.message import ThreadKey
+from slack_listener.settings import load
+from slack_listener.slack import messages
+from slack_listener.state.leases import Lease
+from slack_listener.state.sqlite import SqliteStore
+from slack_listener.tick import upkeep
+from slack_listener.tick.intake import Intake
+from slack_listener.turn import courier, endings
+from slack_listener.turn.driver import drive
+from tests.support.listener import Listener, marker
+from tests.support.stand_in import answered
+from tests.support.stepped import WRITES, SteppedTick, StillSlack, current
+
+LEASE_SECONDS = 60
+MOST_TICKS = 4
+
+# Where a tick is stopped: the places where a freeze or a fault is most likely to do harm.
+PLACES = {
+    "post": lambda operation, key: operation == "chat.postMessage",
+    "save": lambda operation, key: operation == "put" and key.startswith("thread:"),
+    "claim": lambda operation, key: operation in WRITES and key.startswith("claim:"),
+    "lease": lambda operation, key: operation in WRITES and key.startswith("lease:"),
+    "write": lambda operation, key: operation in WRITES,
+    "call": lambda operation, key: True,
+}
+places, skips = st.sampled_from(list(PLACES)), st.integers(0, 6)
+which = st.integers(0, MOST_TICKS - 1)
+with_a_tick = precondition(lambda world: world.live)
+
+
+class World(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self._stack = stack = ExitStack()
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.slack = stack.enter_context(StillSlack())
+        self.slack.post_visibility_lag_seconds = 2
+        self.listener = Listener(self.slack, SimpleNamespace(env={}), folder)
+        self.settings = load(self.listener.env | {"SLACK_LEASE_SECONDS": str(LEASE_SECONDS)})
+        self.store = SqliteStore(Path(":memory:"))
+        stack.callback(self.store.close)
+        # What a real tick leaves to the wall clock is left to the rules.
+        waiting = SimpleNamespace(sleep=lambda seconds: current.tick.sleep(seconds))
+        stack.enter_context(patch.object(courier, "time", waiting))
+        stack.enter_context(patch.object(endings, "CRASHES_ALLOWED", float("inf")))
+        stack.enter_context(
+            patch.object(Lease, "keep_alive", lambda lease: setattr(current.tick, "lease", lease))
+        )
+        self.root = self.listener.ask()
+        self.key = ThreadKey(self.listener.channel, self.root)
+        self.requests = [self.root]
+        self.ticks = []
+
+    @property
+    def live(self):
+        return [each for each in self.ticks if each.next_call]
+
+    @precondition(lambda world: len(world.requests) < 4)
+    @rule()
+    def ask(self):
+        self.slack.time += 1
+        self.requests.append(self.listener.ask(thread_ts=self.root))
+
+    @precondition(lambda world: len(world.live) < MOST_TICKS)
+    @rule(place=places, skip=skips)
+    def start(self, place, skip):
+        self._run_to(self._new_tick(self._scan_and_drive), place, skip)
+
+    @rule()
+    def run_a_whole_tick(self):
+        self._new_tick(self._scan_and_drive).run_to()
+
+    @with_a_tick
+    @rule(which=which, place=places, skip=skips)
+    def carry_on(self, which, place, skip):
+        tick = self._pick(which)
+        tick.step()
+        self._run_to(tick, place, skip)
+
+    @with_a_tick
+    @rule(which=which, fault=st.sampled_from(["lost", "unanswered"]))
+    def fail_a_call(self, which, fault):
+        self._pick(which).step(fault)
+
+    @rule(fault=st.sampled_from(["lost", "unanswered"]))
+    def fail_a_post(self, fault):
+        self.start_before_post().step(fault)
+
+    @with_a_tick
+    @rule(which=which)
+    def kill(self, which):
+        # A stated limit: a tick that has posted beside another must live to withdraw the copy.
+        if max(self._copies().values(), default=0) < 2:
+            self._pick(which).kill()
+
+    @with_a_tick
+    @rule(which=which)
+    def renew(self, which):
+        self._pick(which).renew()
+
+    @with_a_tick
+    @rule(which=which, seconds=st.sampled_from([-3600, -30, 30, 3600]))
+    def jump_its_clock(self, which, seconds):
+        self._pick(which).skew_seconds = seconds
+
+    @rule(seconds=st.sampled_from([1, 30]))
+    def wait(self, seconds):
+        self.slack.time += seconds
+
+    @rule(asks=st.booleans())
+    def freeze_all_while_another_takes_over(self, asks):
+        self.slack.time += LEASE_SECONDS + 1
+        if asks:
+            self.ask()
+        self.run_a_whole_tick()
+
+    @rule(place=places, skip=skips)
+    def prune_weeks_later(self, place, skip):
+        self.settle()
+        self.slack.time += self.settings.retention_seconds + 1
+        self._run_to(self._new_tick(lambda tick: upkeep.prune(tick.services)), place, skip)
+
+    def start_before_post(self):
+        self.start("post", 0)
+        return self.ticks[-1]
+
+    def settle(self):
+        """With no more faults, every request must end with exactly one answer."""
+        for tick in self.live:
+            tick.run_to()
+        for _ in range(2):
+            self.slack.time += 2 * LEASE_SECONDS
+            self.run_a_whole_tick()
+        copies, asked = self._copies(), Counter(self.requests)
+        assert not copies - asked, f"Doubled: {copies}"
+        assert not asked - copies, f"Lost: {asked - copies}"
+        assert self.store.keys("claim:") == []
+
+    def teardown(self):
+        with self._stack:
+            try:
+                self.settle()
+            finally:
+                for tick in self.live:
+                    tick.kill()
+
+    def _copies(self):
+        copies = Counter()
+        for post in self.listener.posts(self.root):
+            copies.update(answered(post["text"]) or [marker(post).partition(":")[0]])
+        return copies
+
+    def _scan_and_drive(self, tick):
+        """Its cursor is as stale as can be: every request is offered again."""
+        services = tick.services
+        intake = Intake(services.slack, services.ledger, services.clock)
+        for ts in self.requests.copy():
+            intake.offer(messages.parse(self.key.channel, self.slack.message(self.key.channel, ts)))
+        if services.ledger.open_claims():
+            drive(services, self.key, tick)
+
+    def _new_tick(self, work):
+        self.ticks.append(SteppedTick(self.slack, self.store, self.settings, work))
+        return self.ticks[-1]
+
+    def _pick(self, which):
+        return self.live[which % len(self.live)]
+
+    def _run_to(self, tick, place, skip):
+        tick.run_to(PLACES[place])
+        for _ in range(0 if place == "post" else skip):
+            tick.step()
+            tick.run_to(PLACES[place])
+
+
+def explore(seed, examples):
+    settings = hypothesis.settings(
+        max_examples=examples,
+        stateful_step_count=15,
+        deadline=None,
+        database=None,
+        phases=[hypothesis.Phase.generate],
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    run_state_machine_as_test(hypothesis.seed(seed)(lambda: World()), settings=settings)

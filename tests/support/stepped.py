@@ -1,0 +1,131 @@
+"""Ticks that move one call at a time, on a clock that a test turns.
+
+Each is the real intake, driver, ledger and courier on a thread of its own. It stops before every
+store call and Slack call until it is told to go on, so a test chooses the interleaving.
+"""
+
+import queue
+import threading
+from contextlib import suppress
+from types import SimpleNamespace
+
+from slack_listener.errors import LeaseLost, Unavailable
+from slack_listener.rules.redaction import Mask
+from slack_listener.simulator import SlackSimulator
+from slack_listener.slack.workspace import Workspace
+from slack_listener.state.ledger import Ledger
+from slack_listener.turn.services import Services
+from tests.support.stand_in import StandIn
+from tests.support.ticks import WatchedStore
+
+WRITES = ("create", "put", "delete", "chat.postMessage")
+current = threading.local()
+
+
+class StillSlack(SlackSimulator):
+    """Its clock moves only when `time` is changed."""
+
+    time = 1_800_000_000.0
+
+    def now(self):
+        return self.time
+
+
+class Killed(BaseException):
+    pass
+
+
+class SteppedTick:
+    def __init__(self, slack, store, settings, work):
+        self.next_call = None  # What it has stopped before. None once it has ended.
+        self.error = None
+        self.lease = None
+        self.skew_seconds = 0.0  # As in a real tick, Slack's next response corrects it.
+        self._slack = slack
+        self._fault = None
+        self._is_killed = False
+        self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
+        clock = SimpleNamespace(now=lambda: slack.time + self.skew_seconds, observe=self._observe)
+        workspace = Workspace(settings, clock)
+        self._api_call, workspace.client.web.api_call = workspace.client.web.api_call, self._call
+        ledger = Ledger(WatchedStore(store, self._watch), clock, settings.lease_seconds)
+        self.services = Services(settings, clock, Mask(()), ledger, workspace, StandIn(), dict)
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._thread.start()
+        self._stopped.acquire()
+
+    def step(self, fault=None):
+        """Make the next call. It can be "lost" on its way, or go "unanswered" once made."""
+        if self.next_call:
+            self._fault = fault
+            self._go.release()
+            self._stopped.acquire()
+        if self.error:
+            raise self.error
+
+    def run_to(self, is_stop=lambda operation, key: False):
+        for _ in range(2000):
+            if not self.next_call or is_stop(*self.next_call):
+                return
+            self.step()
+        raise AssertionError("This tick makes no progress.")
+
+    def kill(self):
+        self._is_killed = True
+        self.step()
+
+    def renew(self):
+        """What its background thread does, all at once."""
+        if self.lease and self.next_call and not self.lease._writing.locked():
+            with suppress(LeaseLost):
+                self.lease.renew()
+
+    def get(self, timeout):
+        """As the driver's inbox: waiting is what makes time pass."""
+        self.sleep(timeout)
+        raise queue.Empty
+
+    def put(self, knock):
+        pass
+
+    def sleep(self, seconds):
+        if seconds:
+            self._stop_before("sleep", "")
+            self._slack.time += max(seconds, 0.01)
+
+    def _run(self, work):
+        current.tick = self
+        try:
+            work(self)
+        except (Killed, LeaseLost, Unavailable):
+            pass
+        except Exception as error:
+            self.error = error
+        self.next_call = None
+        self._stopped.release()
+
+    def _stop_before(self, operation, key):
+        if not self._is_killed:
+            self.next_call = operation, key
+            self._stopped.release()
+            self._go.acquire()
+        if self._is_killed:
+            raise Killed
+
+    def _watch(self, phase, operation, key):
+        if threading.current_thread() is not self._thread:
+            return
+        if phase == "before":
+            self._stop_before(operation, key)
+        if self._fault == ("lost" if phase == "before" else "unanswered"):
+            raise Unavailable("The store did not answer.")
+
+    def _call(self, method, **arguments):
+        if threading.current_thread() is self._thread:
+            self._stop_before(method, "")
+            if self._fault:
+                self._slack.fail(method, "drop" if self._fault == "lost" else "drop_after")
+        return self._api_call(method, **arguments)
+
+    def _observe(self, *_):
+        self.skew_seconds = 0.0
