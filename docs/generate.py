@@ -112,7 +112,8 @@ def demo_files() -> dict[str, str]:
 
     from slack_listener.cli.demo import plays
 
-    console = Console(file=io.StringIO(), record=True, width=100, legacy_windows=False)
+    # Interactive but not a terminal: each card is recorded once, as it ended.
+    console = Console(file=io.StringIO(), record=True, width=100, force_interactive=True)
     plays.scripted(console)
     svg = console.export_svg(title="./run.sh demo", theme=MONOKAI, unique_id="demo")
     # The reader's own monospace font stands in for the one that rich would fetch.

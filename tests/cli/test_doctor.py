@@ -35,6 +35,13 @@ def test_each_model_gets_a_real_turn(cli, listener, model):
     assert not (listener.state_dir / "threads").exists()
 
 
+def test_model_is_tried_through_an_agent_server(runner, cli, model):
+    server = {"AGENT_SERVER_URLS": runner.agent_url, "AGENT_SERVER_API_KEY": runner.agent_key}
+    ran = cli("doctor", AGENT_BACKEND="server", **server)
+    assert (ran.code, len(model.prompts)) == (0, 1)
+    assert "openai/gpt-4o answered" in ran.out
+
+
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [

@@ -8,6 +8,7 @@ from pathlib import Path
 from slack_listener.cli import terminal
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
+from slack_listener.rules import markup
 from slack_listener.rules.message import Message
 from slack_listener.rules.permalink import Permalink
 from slack_listener.rules.route import Decision, ThreadView
@@ -72,6 +73,14 @@ class Listener:
         self, message: Message, thread_of: Callable[[Message], ThreadView] | None = None
     ) -> Decision:
         return Intake(self.slack, self.ledger, self.clock).decide(message, thread_of)
+
+    def excerpt(self, message: Message) -> str:
+        """Only the bot is named: other names would cost a call each."""
+        me = self.slack.directory.me
+        names = {me.user: me.name}
+        return terminal.excerpt(
+            markup.readable(message.whole_text, lambda id_: names.get(id_, id_))
+        )
 
     def fetch(self, link: Permalink) -> Message:
         try:

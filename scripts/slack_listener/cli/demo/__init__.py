@@ -6,6 +6,7 @@ Your Slack settings and your listener's state are not used.
 
 import argparse
 import os
+import signal
 
 from slack_listener.errors import SetupError
 from slack_listener.settings import variables
@@ -20,14 +21,21 @@ def run(args: argparse.Namespace) -> int:
 
     from slack_listener.cli.demo import plays
 
-    if not (request := " ".join(args.request).strip()):
+    request = " ".join(args.request).strip()
+    llm = _own_model() if request else {}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up.
+    if request:
+        plays.with_model(Console(), request, llm)
+    else:
         plays.scripted(Console())
-        return 0
+    return 0
+
+
+def _own_model() -> dict[str, str]:
     llm = {name: each for name, each in variables(os.environ).items() if name.startswith("LLM_")}
     if "LLM_MODEL" not in llm:
         raise SetupError(
             "A request of your own needs a model: set LLM_MODEL and LLM_API_KEY. "
             "Without a request, the demo uses a scripted one."
         )
-    plays.with_model(Console(), request, llm)
-    return 0
+    return llm

@@ -5,9 +5,8 @@ from msgspec import Struct
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import attempts, health
 from slack_listener.cli.reports.attempts import Attempt
-from slack_listener.cli.terminal import excerpt, when
+from slack_listener.cli.terminal import when
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules import markup
 from slack_listener.rules.message import Message
 from slack_listener.rules.permalink import Permalink
 from slack_listener.rules.route import Reason
@@ -35,14 +34,14 @@ def explain(listener: Listener, link: Permalink) -> Explanation:
         return _recorded(link, found, None)
     # A link to a reply may leave out its thread.
     if found := _attempts(listener, link._replace(thread=message.thread)):
-        return _recorded(link, found, _text(message))
+        return _recorded(link, found, listener.excerpt(message))
     decision = listener.decide(message)
     is_wanted = decision.taken or decision.reason is Reason.ALREADY_CLAIMED
     return Explanation(
         channel=message.channel,
         ts=message.ts,
         author=message.author,
-        text=_text(message),
+        text=listener.excerpt(message),
         taken=is_wanted,
         reason=decision.reason,
         because=decision.because,
@@ -66,10 +65,6 @@ def _recorded(link: Permalink, found: list[Attempt], text: str | None) -> Explan
         because=first.decision.because,
         attempts=found,
     )
-
-
-def _text(message: Message) -> str:
-    return excerpt(markup.readable(message.whole_text))
 
 
 def _obstacle(listener: Listener, message: Message) -> str:

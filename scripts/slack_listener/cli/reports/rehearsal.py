@@ -9,9 +9,9 @@ from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from slack_listener.cli.listener import Listener
-from slack_listener.cli.terminal import complain, excerpt
+from slack_listener.cli.terminal import complain
 from slack_listener.errors import Unavailable
-from slack_listener.rules import markup, permalink
+from slack_listener.rules import permalink
 from slack_listener.rules import thread as threads
 from slack_listener.rules.cursors import Page
 from slack_listener.rules.message import Message, ThreadKey
@@ -143,7 +143,7 @@ def _replay(listener: Listener, messages: list[Message], since: float) -> Iterat
                 thread_ts=message.thread_ts,
                 link=permalink.build(listener.slack.directory.me.url, message.thread, message.ts),
                 author=message.author,
-                text=excerpt(markup.readable(message.whole_text, partial(_name, listener))),
+                text=listener.excerpt(message),
                 taken=decision.taken,
                 reason=decision.reason,
                 because=decision.because,
@@ -159,8 +159,3 @@ def _note(thread: Thread, message: Message, decision: Decision) -> None:
     thread.active_at = at = message.at
     outcome = Outcome(message.ts, message.author, decision, Result.ANSWERED, at, at)
     thread.outcomes = [*thread.outcomes[-BOT_TURNS_IN_A_ROW:], outcome]
-
-
-def _name(listener: Listener, user: str) -> str:
-    me = listener.slack.directory.me
-    return me.name if user == me.user else user
