@@ -17,6 +17,7 @@ from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.worker import history_tool
 
 PROMPT_SECONDS = 2
+SHELL_START_SECONDS = 30
 _KIT = "slack_listener_tools"
 
 
@@ -35,13 +36,7 @@ class _EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
     """A shell takes the SDK a second to start, so that happens while the model is thinking."""
 
     def __init__(self, folder: ThreadFolder) -> None:
-        self._executor = ThreadPoolExecutor(1).submit(
-            TerminalExecutor,
-            working_dir=str(folder.work),
-            terminal_type="subprocess",  # A tmux server would be shared, and outlive the worker.
-            env={"HOME": str(folder.home)},
-            full_output_save_dir=str(folder.tmp),
-        )
+        self._executor = ThreadPoolExecutor(1).submit(_open_terminal, folder)
 
     def __call__(
         self, action: TerminalAction, conversation: LocalConversation | None = None
@@ -54,6 +49,24 @@ class _EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
             if CMD_OUTPUT_PS1_END.strip() in session.terminal.read_screen():  # It sleeps a little.
                 break
         return executor(action, conversation)
+
+
+def _open_terminal(folder: ThreadFolder) -> TerminalExecutor:
+    executor = TerminalExecutor(
+        working_dir=str(folder.work),
+        terminal_type="subprocess",  # A tmux server would be shared, and outlive the worker.
+        env={"HOME": str(folder.home)},
+        full_output_save_dir=str(folder.tmp),
+    )
+    # The SDK gives a shell one second to start. A slower one's first prompts would be taken for
+    # the end of a command that has not yet run.
+    terminal, give_up_at = executor.session.terminal, time.monotonic() + SHELL_START_SECONDS
+    terminal.send_keys("echo shell-is-'ready'")
+    while time.monotonic() < give_up_at:
+        if CMD_OUTPUT_PS1_END.strip() in terminal.read_screen().partition("shell-is-ready")[2]:
+            break
+    terminal.clear_screen()
+    return executor
 
 
 def register(folder: ThreadFolder, query: Callable[[dict[str, Any]], str] | None) -> list[Tool]:
