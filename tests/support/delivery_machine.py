@@ -9,7 +9,13 @@ from unittest.mock import patch
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from slack_listener.rules.message import ThreadKey
 from slack_listener.settings import load
@@ -126,6 +132,13 @@ class World(RuleBasedStateMachine):
         if asks:
             self.ask()
         self.run_a_whole_tick()
+
+    @initialize(place=st.sampled_from(["post", "save", None]), skip=skips, asks=st.booleans())
+    def perhaps_begin_with_a_frozen_tick(self, place, skip, asks):
+        """The rules can get here alone, but too seldom for a short run."""
+        if place:
+            self.start(place, skip)
+            self.freeze_all_while_another_takes_over(asks)
 
     @rule(place=places, skip=skips)
     def prune_weeks_later(self, place, skip):

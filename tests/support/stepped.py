@@ -19,6 +19,7 @@ from tests.support.stand_in import StandIn
 from tests.support.ticks import WatchedStore
 
 WRITES = ("create", "put", "delete", "chat.postMessage")
+MOST_CALLS = 5000
 current = threading.local()
 
 
@@ -44,6 +45,8 @@ class SteppedTick:
         self._slack = slack
         self._fault = None
         self._is_killed = False
+        self._is_stop = lambda operation, key: True
+        self._calls = 0
         self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
         clock = SimpleNamespace(now=lambda: slack.time + self.skew_seconds, observe=self._observe)
         workspace = Workspace(settings, clock)
@@ -56,19 +59,17 @@ class SteppedTick:
 
     def step(self, fault=None):
         """Make the next call. It can be "lost" on its way, or go "unanswered" once made."""
-        if self.next_call:
-            self._fault = fault
+        self._fault = fault
+        self.run_to(lambda operation, key: True, at_least_one=True)
+        self._fault = None
+
+    def run_to(self, is_stop=lambda operation, key: False, at_least_one=False):
+        if self.next_call and (at_least_one or not is_stop(*self.next_call)):
+            self._is_stop = is_stop
             self._go.release()
             self._stopped.acquire()
         if self.error:
             raise self.error
-
-    def run_to(self, is_stop=lambda operation, key: False):
-        for _ in range(2000):
-            if not self.next_call or is_stop(*self.next_call):
-                return
-            self.step()
-        raise AssertionError("This tick makes no progress.")
 
     def kill(self):
         self._is_killed = True
@@ -105,7 +106,9 @@ class SteppedTick:
         self._stopped.release()
 
     def _stop_before(self, operation, key):
-        if not self._is_killed:
+        self._calls += 1
+        assert self._calls < MOST_CALLS, "This tick makes no progress."
+        if not self._is_killed and self._is_stop(operation, key):
             self.next_call = operation, key
             self._stopped.release()
             self._go.acquire()
