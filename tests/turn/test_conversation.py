@@ -282,6 +282,13 @@ def test_each_command_gets_its_own_output_when_the_prompt_is_slow(listener, mode
     assert [str(100 + n) in each for n, each in enumerate(outputs)] == [True] * 3
 
 
+def test_terminal_keeps_tabs_and_adds_no_escape_codes(listener, model):
+    model.script = steps(run("echo 'a\tb' | tr '\\t' +"), "Done.")
+    listener.ask()
+    listener.tick()
+    assert model.prompts[-1].results[0].startswith("a+b\n")
+
+
 def test_finish_tool_gives_the_answer(listener, model):
     model.script = steps(Call("think", thought="hm"), Call("finish", message="Through finish."))
     ts = listener.ask()

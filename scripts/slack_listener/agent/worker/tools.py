@@ -36,6 +36,9 @@ class _EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
     """A shell takes the SDK a second to start, so that happens while the model is thinking."""
 
     def __init__(self, folder: ThreadFolder) -> None:
+        # Else escape codes frame every output, and a tab in a command completes a file name.
+        inputrc = folder.tmp / ".inputrc"
+        inputrc.write_text("set enable-bracketed-paste off\nset disable-completion on\n")
         self._executor = ThreadPoolExecutor(1).submit(_open_terminal, folder)
 
     def __call__(
@@ -55,7 +58,7 @@ def _open_terminal(folder: ThreadFolder) -> TerminalExecutor:
     executor = TerminalExecutor(
         working_dir=str(folder.work),
         terminal_type="subprocess",  # A tmux server would be shared, and outlive the worker.
-        env={"HOME": str(folder.home)},
+        env={"HOME": str(folder.home), "INPUTRC": str(inputrc)},
         full_output_save_dir=str(folder.tmp),
     )
     # The SDK gives a shell one second to start. A slower one's first prompts would be taken for
