@@ -286,7 +286,9 @@ def test_terminal_keeps_tabs_and_adds_no_escape_codes(listener, model):
     model.script = steps(run("echo 'a\tb' | tr '\\t' +"), "Done.")
     listener.ask()
     listener.tick()
-    assert model.prompts[-1].results[0].startswith("a+b\n")
+    [output] = model.prompts[-1].results
+    assert "a+b\n" in output
+    assert "\x1b" not in output
 
 
 def test_finish_tool_gives_the_answer(listener, model):

@@ -15,7 +15,7 @@ from slack_listener.agent.confinement import PR_SET_CHILD_SUBREAPER, PR_SET_PDEA
 
 class _Worker(NamedTuple):
     pid: int
-    exited: int  # A descriptor that becomes readable when it does.
+    exited: int  # The end of a pipe that closes when it does.
     connection: socket.socket
 
 
@@ -61,8 +61,11 @@ def _serve(control: socket.socket) -> socket.socket | None:
         if (connection := _accept(control)) is None:
             _end(workers, spare=[])
             return None
+        # Not a pidfd: Pythons built for older kernels, such as conda-forge's, cannot open one.
+        exited, lifeline = os.pipe()
         if pid := os.fork():
-            workers.append(_Worker(pid, os.pidfd_open(pid), connection))
+            os.close(lifeline)
+            workers.append(_Worker(pid, exited, connection))
             continue
         control.close()
         _close(workers)
