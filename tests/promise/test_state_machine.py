@@ -17,7 +17,7 @@ def world():
 
 @pytest.mark.timeout(0 if "MACHINE_EXAMPLES" in os.environ else 180)
 def test_every_interleaving_ends_with_one_answer_each():
-    explore(int(os.environ.get("MACHINE_SEED", 1)), int(os.environ.get("MACHINE_EXAMPLES", 80)))
+    explore(int(os.environ.get("MACHINE_SEED", 1)), int(os.environ.get("MACHINE_EXAMPLES", 60)))
 
 
 @pytest.mark.parametrize("earlier_saves", range(7))

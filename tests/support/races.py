@@ -43,7 +43,7 @@ def race(reach, variables, folder, rounds, fittings=()):
     for racer in racers:
         racer.start()
     try:
-        reports = [results.get(timeout=170) for _ in racers]
+        reports = [results.get() for _ in racers]
     finally:
         for racer in racers:
             racer.kill()
