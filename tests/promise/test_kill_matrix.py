@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from tests.support.kill_matrix import SCENARIOS, play
+from tests.support.kill_matrix import SCENARIOS, Boundary, approval, play
 
 CHOICE = os.environ.get("KILL_MATRIX", "1")
 SAMPLE = 3  # Boundaries of each scenario, on each store.
@@ -48,3 +48,9 @@ def test_kill_at_a_boundary_leaves_one_answer_and_nothing_else(kind, request, ho
     results = Counter(case.result() for _, case in cases)
     assert results["failed"] == 0
     assert results["recovered"] >= 0.75 * len(cases)
+
+
+def test_approval_counts_though_the_tick_that_asked_died_before_noting_its_post(host, tmp_path):
+    trial = play(approval, tmp_path / "trial", host, None, Boundary("after", "chat.postMessage"))
+    assert trial.is_killed
+    assert trial.runs == 1

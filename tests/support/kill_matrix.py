@@ -55,6 +55,7 @@ class Trial:
         self.command = ""
         self.fittings = fittings
         self._tick = None
+        self._has_recovered = False
         self._lock = threading.RLock()
         self._seen = Counter()
         listener.slack.hooks.append(self._on_slack)
@@ -99,18 +100,20 @@ class Trial:
         for _ in range(MOST_TICKS):
             code = self._run_tick()
             assert code == 0 or (self.is_killed and code == -9), f"{code}\n{self.listener.log}"
-            if code:
-                time.sleep(LEASE_SECONDS)
-                self._run_tick()
+            self._has_recovered = code == 0
             if is_done():
                 return
-            time.sleep(LEASE_SECONDS / 2)
+            time.sleep(LEASE_SECONDS)
         raise AssertionError(f"Not recovered after {MOST_TICKS} ticks.\n{self.listener.log}")
 
     def finish(self, ts, answers=1):
         listener = self.listener
         self.tick_until(
-            lambda: len(listener.answers(ts)) >= answers and not listener.ledger.open_claims()
+            lambda: (
+                self._has_recovered
+                and len(listener.answers(ts)) >= answers
+                and not listener.ledger.open_claims()
+            )
         )
 
     def _run_tick(self):
@@ -163,7 +166,7 @@ def approval(trial):
     listener = trial.listener
     listener.model.script = steps(run(trial.command, risk="HIGH"), ANSWER)
     ts = listener.ask()
-    trial.tick_until(lambda: listener.answers(ts))
+    trial.tick_until(lambda: listener.answers(ts))  # A person need not wait for recovery.
     assert trial.runs == 0
     listener.reply(ts, "!approve")
     trial.finish(ts, answers=2)

@@ -47,6 +47,8 @@ class _Driver:
         desk, thread = self._desk, self._thread
         if thread.card_since:
             desk.painter.clear_strays(thread.card_since)
+        if (approval := approvals.pending(thread)) and not approval.ts:
+            self._courier.flush()  # A decision counts only once the question is known to be out.
         desk.read_claims()
         if thread.turn and thread.turn.running:
             endings.count_crash(desk, thread.turn, "its tick died")
