@@ -93,7 +93,7 @@ def status(thread: Thread, now: float) -> str:
 
 def action(calls: Sequence[Call]) -> str:
     """Every argument of every call, none of it able to pass for our own words."""
-    lines = ["**May I do this?**"]
+    lines = ["**May I do this?**\n"]
     for call in calls:
         arguments = "\n".join(_argument(*each) for each in call.arguments.items())
         lines += [markup.code(call.tool), markup.fenced(arguments or "(no arguments)")]
