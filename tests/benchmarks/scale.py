@@ -1,0 +1,194 @@
+"""Every verb, the history tool, cards, stores and back ends, at a usual size and ten times that."""
+
+import random
+import sqlite3
+import time
+from contextlib import closing
+
+from slack_listener.clock import Clock
+from slack_listener.rules import card, splitting
+from slack_listener.rules.events import Call, Completed, Started
+from slack_listener.rules.history_access import Authority
+from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.redaction import Mask
+from slack_listener.settings import load
+from slack_listener.slack.history import History
+from slack_listener.slack.workspace import Workspace
+from slack_listener.state.choice import open_store
+from tests.benchmarks.world import RUN_SH, cost, first_call_at, print_table, running, world
+from tests.support.runner import agent_server, automation_service
+
+PAST_REQUESTS, MESSAGES, REPLIES, CALLS, ANSWER_BYTES = 10_000, 5_000, 200, 200, 100_000
+ONE_SCAN = {"SLACK_LISTEN_SECONDS": "0"}
+DAY = 86_400
+
+
+def prose(words):
+    return " ".join(
+        random.choices(["deploy", "the", "naïve", "<https://example.com/a>", "是"], k=words)
+    )
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return f"{time.perf_counter() - started:.2f} s"
+
+
+def shown(listener, *arguments, **settings):
+    spent = cost(listener, [*RUN_SH, *arguments], **settings)
+    return f"{spent.seconds:.2f} s, {spent.megabytes:.0f} MB"
+
+
+def answer_seconds(listener, **fields):
+    ts, asked_at = listener.ask(**fields), time.time()
+    thread_ts = fields.get("thread_ts", ts)
+    return f"{first_call_at(listener, 'chat.postMessage', thread_ts=thread_ts) - asked_at:.2f} s"
+
+
+def past_requests(listener, ts, count):
+    """Copies of one finished thread's record, spread over the ten days before it."""
+    record = open_store(listener.env, listener.state_dir).get(f"thread:{listener.channel}:{ts}")
+    for n in range(count):
+        earlier = f"{float(ts) - 10 * DAY * (n + 1) / count:.6f}"
+        yield f"thread:{listener.channel}:{earlier}", record.replace(ts.encode(), earlier.encode())
+
+
+def verbs(factor):
+    with world(limits=False) as listener:
+        ts = listener.ask()
+        cost(listener, **ONE_SCAN)
+        link = listener.slack.permalink(listener.channel, ts)
+        with closing(sqlite3.connect(listener.state_dir / "state.db")) as database, database:
+            records = past_requests(listener, ts, PAST_REQUESTS * factor)
+            database.executemany("INSERT INTO records VALUES (?, ?)", list(records))
+        yield "Past requests, SQLite", f"{PAST_REQUESTS * factor:,}"
+        yield "Idle tick", shown(listener)
+        progress = listener.ledger.progress()
+        progress.pruned_at = 0
+        listener.ledger.save_progress(progress)
+        yield "Idle tick with the hourly pruning", shown(listener)
+        tarball, settings = listener.folder / "out.tar.gz", listener.folder / "new.env"
+        for verb in (
+            *(
+                ["status"],
+                ["explain", link],
+                ["doctor", "--skip-model"],
+                ["retry", link],
+                ["pause"],
+            ),
+            *(["resume"], ["manifest"], ["cron"], ["package", "--output", tarball]),
+        ):
+            yield f"`{verb[0]}`", shown(listener, *verb)
+        yield "`init`", shown(listener, "init", "--no-input", SLACK_LISTENER_ENV_FILE=str(settings))
+
+
+def busy_channel(factor):
+    with world(limits=False) as listener:
+        count = MESSAGES * factor
+        for n in range(count):
+            listener.say(prose(12), age_seconds=1800 + 2 * DAY * (1 - n / count))
+        parent = listener.say("a long thread", age_seconds=1700)
+        for n in range(REPLIES * factor):
+            listener.reply(parent, prose(30), age_seconds=1600 - n / 10)
+        yield "Messages in the horizon; replies in a thread", f"{count:,}; {REPLIES * factor:,}"
+        yield "Tick that sweeps the channel", shown(listener, SLACK_READS_PER_MINUTE="100")
+        yield "Next idle tick", shown(listener)
+        yield (
+            "`--dry-run`, half of the messages",
+            shown(listener, "--dry-run", SLACK_READS_PER_MINUTE="100"),
+        )
+        workspace, grant = (
+            Workspace(load(listener.env), Clock()),
+            Authority(listener.channel, "", ()),
+        )
+        history = History(workspace, ThreadKey(listener.channel, parent), grant, Mask())
+        for action, more in (
+            ("fetch_history", {}),
+            ("fetch_thread", {}),
+            ("find_messages", {"text": "absent"}),
+        ):
+            yield (
+                f"History tool: {action}",
+                timed(lambda a=action, m=more: history.serve({"action": a, **m})),
+            )
+        with running(
+            listener, SLACK_APP_TOKEN=listener.slack.app_token, SLACK_LISTEN_SECONDS="600"
+        ):
+            answer_seconds(listener)
+            yield (
+                "Warm answer in that thread, Socket Mode",
+                answer_seconds(listener, thread_ts=parent),
+            )
+
+
+def pure_parts(factor):
+    def fold():
+        state = card.Card()
+        for n in map(str, range(CALLS * factor)):
+            for event in (
+                Started(Call(n, "terminal", {"command": prose(20)})),
+                Completed(n, False),
+            ):
+                state = card.advance(state, event, "/work", Mask())
+
+    answer = "\n".join(
+        f"## {prose(3)}\n{prose(80)}\n```\n{prose(9)}\n```" for _ in range(100 * factor)
+    )
+    yield (
+        "Tool calls on a card; bytes in an answer",
+        f"{CALLS * factor:,}; {len(answer.encode()):,}",
+    )
+    yield "Card state for all the calls", timed(fold)
+    yield "Splitting the answer", timed(lambda: splitting.split(answer))
+
+
+def kv_and_server(factor):
+    with (
+        world(limits=False) as listener,
+        agent_server(listener.folder / "agent") as server,
+        automation_service(listener.folder / "runner") as runner,
+    ):
+        url, token = runner.new_kv()
+        listener.env |= {"AUTOMATION_API_URL": url, "AUTOMATION_KV_TOKEN": token}
+        on_server = {
+            "AGENT_BACKEND": "server",
+            "AGENT_SERVER_URLS": server.url,
+            "AGENT_SERVER_API_KEY": server.key,
+        }
+        ts = listener.ask()
+        cost(listener, **ONE_SCAN, **on_server)
+        records = list(past_requests(listener, ts, PAST_REQUESTS * factor))
+        for at in range(0, len(records), 100):
+            batch = [
+                {"op": "set", "key": key, "value": value.decode()}
+                for key, value in records[at : at + 100]
+            ]
+            runner.call(
+                "POST",
+                "/v1/kv/batch",
+                {"Authorization": f"Bearer {token}"},
+                json={"operations": batch},
+            )
+        yield "Past requests, the runner's KV", f"{len(records):,}"
+        yield "Idle tick", shown(listener)
+        yield "`status`", shown(listener, "status")
+        for name, settings in (("embedded", {}), ("on a server", on_server)):
+            with running(
+                listener,
+                SLACK_APP_TOKEN=listener.slack.app_token,
+                SLACK_LISTEN_SECONDS="600",
+                **settings,
+            ):
+                answer_seconds(listener)
+                yield f"Warm answer {name}, Socket Mode", answer_seconds(listener)
+
+
+def main(arguments):
+    for part in (verbs, busy_channel, pure_parts, kv_and_server):
+        if part.__name__ in (arguments or [part.__name__]):
+            usual, large = list(part(1)), list(part(10))
+            header, *rows = [(name, a, b) for (name, a), (_, b) in zip(usual, large, strict=True)]
+            print_table(header, rows)
+            print()
+    return 0
