@@ -1,6 +1,7 @@
 """An OpenHands agent in your team's Slack. With no verb, this runs one tick: the cron line."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,8 +23,11 @@ Exit codes: 0 done; 1 something needs mending, and is named; 2 a mistake on the 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments:
+        gc.disable()  # Imports make no garbage, and an idle tick is mostly imports.
         from slack_listener.tick.main import main as tick
 
+        gc.freeze()
+        gc.enable()
         return tick()
     if arguments[0].startswith("-") and "--dry-run" in arguments:
         parser = _define(argparse.ArgumentParser(PROGRAM), "dry_run")

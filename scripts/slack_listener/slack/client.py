@@ -51,8 +51,10 @@ class Client:
         self.holds: dict[str, float] = {}  # By method: Slack's Retry-After, as a time.
         self._settings = settings
         self._clock = clock
-        # Left alone, urllib reads the certificate store again for every call.
-        tls = ssl.create_default_context() if settings.api_url.startswith("https") else None
+        # Left alone, urllib reads the certificate store for every call, even one without TLS.
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if settings.api_url.lower().startswith("https"):
+            tls = ssl.create_default_context()
         # By default slack_sdk sends a POST again after a dropped connection, doubling messages.
         self.web = WebClient(
             base_url=settings.api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[], ssl=tls
@@ -97,7 +99,7 @@ class Client:
         if code in _BAD_TOKEN:
             return SetupError(
                 f"Slack refused {DEFINITIONS[token].variable} ({code}). "
-                "Reinstall the Slack app and set its new token."
+                "Get a new one from the Slack app's settings."
             )
         if code in _NOT_APPLIED:
             return Unavailable(f"{method}: {code}")
