@@ -11,7 +11,7 @@ CHANNELS, THREADS, DAY = 500, 1000, 86_400
 
 
 def open_threads(listener):
-    """Threads past the horizon, as the listener would have noted them, so that each needs a call."""
+    """Threads past the horizon, as the listener would have noted them. Each needs a call."""
     cost(listener, SLACK_READS_PER_MINUTE="1")
     progress, now = listener.ledger.progress(), time.time()
     for n in range(THREADS):

@@ -62,15 +62,17 @@ def warm(channels, socket):
         return median(reactions), median(answers)
 
 
-def eight_warm():
-    """Seconds for eight requests in the active channel, and MB for each further running turn."""
-    with world() as listener:
+def eight_warm(channels):
+    """Seconds for eight requests over these channels, and MB for each further running turn."""
+    with world(channels) as listener:
+        listener.env |= {"SLACK_APP_TOKEN": listener.slack.app_token} if channels > 1 else {}
         first, model = listener.ask(), listener.model
         with running(listener) as tick:
             answer_all(listener, [first], 0)
             time.sleep(6)
             model.delay_seconds, started = 5, time.time()
-            seconds = answer_all(listener, [listener.ask() for _ in range(8)], started)
+            asked = [listener.ask(channel=listener.channels[n % channels]) for n in range(8)]
+            seconds = answer_all(listener, asked, started)
             model.delay_seconds, model.script, sizes = 0, steps(run("touch busy; sleep 60")), []
             for count in (1, 7):
                 for ts in [listener.ask() for _ in range(count)]:
@@ -118,8 +120,9 @@ def rows():
     yield "Tick start to answer, cold", f"{ours:.1f} s", f"{theirs:.1f} s", "6 s"
     ours, theirs = (cold(8, 5, each) for each in (RUN_SH, BASELINE))
     yield "Eight requests of 5 s, cold", f"{ours:.1f} s", f"{theirs:.1f} s", "14 s"
-    seconds, megabytes = eight_warm()
-    yield "Eight requests of 5 s, warm, one channel", f"{seconds:.1f} s", "never warm", "8 s"
+    for name, channels in (("polling one channel", 1), ("eight channels, Socket Mode", 8)):
+        seconds, megabytes = eight_warm(channels)
+        yield f"Eight requests of 5 s, warm, {name}", f"{seconds:.1f} s", "never warm", "8 s"
     yield "Memory per further running turn", f"{megabytes:.0f} MB", "one at a time", "60 MB"
     lag, stop = reflexes()
     yield "Step to card, worst of five", f"{lag:.1f} s", "none", "2 s"

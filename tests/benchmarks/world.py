@@ -86,13 +86,13 @@ def tree_megabytes(process):
 
 
 def first_call_at(listener, method, **arguments):
-    """When Slack first took this call."""
+    """When the response to the first such call came back."""
 
     def find():
         calls = (call for call in listener.calls(method) if not call.error)
         return next((call.at for call in calls if arguments.items() <= call.args.items()), None)
 
-    return listener.slack.wait_until(find, 180)
+    return listener.slack.wait_until(find, 180) + listener.slack.latency_seconds
 
 
 def print_table(header, rows):
