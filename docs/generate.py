@@ -40,7 +40,7 @@ value is no value. A bad value stops a tick with an error that names it.
 | Either | Wherever `SLACK_LISTENER_ENV_FILE` says |
 
 Relative paths start at that file's folder. Lists are comma-separated. A tick reads its settings
-when it starts, so a change waits for a listening tick to end, or for `listen` to be restarted.
+when it starts, and one that lingers makes way when a settings file changes. Restart `listen`.
 After a change, run `doctor`: some settings need another Slack scope.
 
 ## By channel

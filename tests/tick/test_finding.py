@@ -198,6 +198,19 @@ def test_channel_taken_out_of_scope_is_left_alone(listener, slack, scan):
     assert scan() == []
 
 
+def test_channel_joined_or_rejoined_during_downtime_is_caught_up(listener, slack, scan):
+    listener.env["SLACK_CHANNEL_SCOPE"] = "all-public"
+    scan()
+    asked = [listener.ask()]
+    slack.set_member(listener.channel, False)
+    slack.clock_offset_seconds = HOUR
+    assert scan() == []
+    asked.append(listener.ask(channel=slack.add_channel("joined")))
+    slack.set_member(listener.channel, True)
+    slack.clock_offset_seconds = 3 * HOUR
+    assert scan() == asked
+
+
 def test_unknown_channel_name_is_reported(scan):
     scan(SLACK_CHANNEL_IDS="#nowhere")
     assert "#nowhere" in scan.problems[0]

@@ -54,6 +54,15 @@ def test_later_tick_exits_at_once_while_one_is_listening(listener, slack):
         assert len(listener.calls("auth.test")) == before
 
 
+def test_lingering_tick_makes_way_when_its_settings_file_changes(listener):
+    ts = listener.ask("!help")
+    tick = listener.spawn(SLACK_LISTEN_SECONDS="")
+    listener.wait_for_answers(ts)
+    assert listener.ledger.leases.is_held("listen")
+    (listener.folder / ".env").write_text("LLM_API_KEY=corrected\n")
+    assert tick.wait(30) == 0
+
+
 def test_bad_settings_stop_it_before_any_call(listener, slack):
     done = listener.command(SLACK_LEASE_SECONDS="soon", SLACK_REPLY_MODE="loud", LLM_MODEL="")
     assert (done.returncode, slack.calls) == (1, [])

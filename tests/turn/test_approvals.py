@@ -144,6 +144,22 @@ def test_approval_is_used_once_even_if_the_worker_dies_running_it(listener, mode
     assert "outcome is unknown" in listener.answers(ts)[-1]
 
 
+def test_approved_command_runs_where_the_shell_was(listener, model):
+    model.script = steps(run("mkdir build; cd build"), RISKY, "Done.")
+    ts = listener.ask()
+    listener.tick()
+    listener.reply(ts, "!approve")
+    listener.tick()
+    assert (listener.work(ts) / "build/log").exists()
+
+
+def test_bystander_does_not_take_the_decision_over_by_replying(listener, slack, model, waiting):
+    model.script = steps(RISKY, "Done.")
+    listener.reply(waiting, "go ahead", user=slack.add_user("bystander"))
+    listener.tick()
+    assert listener.record(waiting).turn.approval.deciders == (listener.requester,)
+
+
 def test_sibling_threads_do_not_affect_each_other(listener, waiting):
     sibling = listener.ask()
     listener.tick()

@@ -1,6 +1,6 @@
 import pytest
 
-from slack_listener.simulator import SlackSimulator, steps
+from slack_listener.simulator import Reply, SlackSimulator, steps
 from tests.support.listener import run
 
 PNG = bytes.fromhex(
@@ -57,6 +57,23 @@ def test_file_over_the_limit_is_refused_without_fetching_it(listener, slack, mod
     listener.tick(SLACK_FILE_LIMIT_MB="0.001")
     assert listener.calls("download") == []
     assert "over the limit of 0.001 MB" in model.prompts[0].last_user
+
+
+def test_file_that_never_downloads_does_not_block_the_answer(listener, slack, model):
+    slack.fail("download", "drop", times=None)
+    ts = listener.ask(files=[slack.add_file("a.txt", b"a")])
+    listener.tick()
+    assert listener.answers(ts) == ["The answer."]
+    assert "could not be fetched" in model.prompts[0].last_user
+
+
+def test_image_that_the_model_refuses_is_no_dead_end(listener, slack, model):
+    model.script = lambda prompt: Reply("bad image", status=400) if prompt.images else "Fine."
+    ts = listener.ask(files=[slack.add_file("shot.png", PNG, mimetype="image/png")])
+    listener.tick()
+    listener.reply(ts, "never mind the picture")
+    listener.tick()
+    assert listener.answers(ts)[1:] == ["Fine."]
 
 
 def test_download_that_fails_for_a_moment_is_tried_again(listener, slack):

@@ -75,3 +75,12 @@ def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, mo
     assert [listener.answers(ts)[0] for ts in (*flood, other)] == ["The answer."] * 2 + [
         refusal
     ] * 2 + ["The answer."]
+
+
+def test_refused_requests_do_not_count_towards_the_hourly_limit(listener, slack):
+    asked = []
+    for minutes in (0, 40, 70):
+        slack.clock_offset_seconds = 60 * minutes
+        asked.append(listener.ask())
+        listener.tick(SLACK_REQUESTS_PER_HOUR="1")
+    assert [listener.answers(ts) == ["The answer."] for ts in asked] == [True, False, True]

@@ -40,7 +40,7 @@ def test_bot_that_answers_each_reply_with_a_new_message_is_cut_off(listener, sla
     while not asked or listener.answers(asked[-1]):
         asked.append(slack.say(listener.channel, None, listener.mention))
         listener.tick(SLACK_ALLOWED_BOTS="B0CLASSIC", SLACK_REQUESTS_PER_HOUR="2")
-        assert len(asked) <= 4
+        assert len(asked) <= 5  # Two turns, and a refusal in each hour of the clock.
 
 
 def test_action_that_a_bot_asked_for_has_no_decider_until_a_person_takes_over(

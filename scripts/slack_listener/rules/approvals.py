@@ -17,8 +17,10 @@ def pending(thread: Thread) -> Approval | None:
     return thread.turn.approval if thread.turn else None
 
 
-def deciders(request: Request, approvers: tuple[str, ...]) -> tuple[str, ...]:
-    return approvers or (() if request.decision.from_bot else (request.message.user,))
+def deciders(requests: Sequence[Request], approvers: tuple[str, ...]) -> tuple[str, ...]:
+    """The turn's first person, so that nobody takes a decision over by replying."""
+    people = [each.message.user for each in requests if not each.decision.from_bot]
+    return approvers or tuple(people[:1])
 
 
 def ask(

@@ -67,8 +67,11 @@ def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
         env_file=file,
         llm={name: values.text(each) for name, each in variables.items() if name[:4] == "LLM_"},
         agent_secrets=agent_secrets,
-        # A shorter key is a local model's placeholder, such as "none": an ordinary word.
-        known_secrets=(*(key for key in own_secrets if len(key) >= 8), *agent_secrets.values()),
+        # Masking a shorter value, such as a local model's key "none", would mangle ordinary text.
+        known_secrets=(
+            *(key for key in own_secrets if len(key) >= 8),
+            *(value for value in agent_secrets.values() if len(value) >= 6),
+        ),
     )
 
 
@@ -79,7 +82,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
         yield "SLACK_CHANNEL_IDS: scope list needs at least one channel"
     if settings.scope == "all-accessible" and not settings.user_token:
         yield "SLACK_USER_TOKEN: scope all-accessible needs it, to search"
-    for each in (settings, *(replace(settings, **table) for table in settings.overrides.values())):
+    for each in settings.variants:
         if each.history_tool and each.backend == "server":
             yield (
                 "SLACK_HISTORY_TOOL: an agent-server would store what the tool reads;"

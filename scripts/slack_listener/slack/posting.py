@@ -5,11 +5,12 @@ from typing import Any
 
 from slack_listener import logs
 from slack_listener.clock import Clock
+from slack_listener.errors import Unavailable
 from slack_listener.rules import markup
 from slack_listener.rules.message import ThreadKey
 from slack_listener.slack import messages
 from slack_listener.slack.budget import Budget
-from slack_listener.slack.client import Client, Refused, Throttled
+from slack_listener.slack.client import Client, Refused, Throttled, Uncertain
 
 BAD_SHAPE = frozenset(
     {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text"}
@@ -45,7 +46,10 @@ class Poster:
         )
         # Under a deleted parent, Slack reports success and posts to the channel.
         if data["message"].get("thread_ts") != thread.ts:
-            self.delete(thread.channel, data["ts"])
+            try:
+                self.delete(thread.channel, data["ts"])
+            except Unavailable as fault:
+                raise Uncertain("a post outside its thread is still to be deleted") from fault
             raise ThreadGone
         if not messages.parse(thread.channel, data["message"]).marker:
             logs.warning("marker_dropped", effect="a post whose response is lost may be doubled")
@@ -73,7 +77,7 @@ class Poster:
             channel=channel,
             ts=ts,
             blocks=blocks,
-            text=text[-3000:],
+            text=text[-900:],
             metadata=metadata,
         )
 

@@ -53,8 +53,7 @@ class Spending:
 
     def count_request(self, message: Message) -> int:
         """Note a turn, and return its place among its author's in the hour up to it."""
-        own = f"started:{day(message.at)}:{message.author}:{message.ts}:{message.channel}"
-        self._records.put(own, None)
+        self._records.put(_started(message), None)
         since = message.at - HOUR_SECONDS
         keys = [
             key
@@ -62,3 +61,15 @@ class Spending:
             for key in self._records.keys(f"started:{each}:{message.author}:")
         ]
         return sum(since < float(key.split(":")[3]) <= message.at for key in keys)
+
+    def discount_request(self, message: Message) -> None:
+        self._records.delete(_started(message))
+
+    def is_first_refusal(self, message: Message) -> bool:
+        """Of its author's, in that hour of the clock."""
+        key = f"started:{day(message.at)}:refused:{message.author}:{message.at // HOUR_SECONDS:.0f}"
+        return self._records.create(key, message.ts) or self._records.get(key, str) == message.ts
+
+
+def _started(message: Message) -> str:
+    return f"started:{day(message.at)}:{message.author}:{message.ts}:{message.channel}"

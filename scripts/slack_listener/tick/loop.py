@@ -21,7 +21,7 @@ from slack_listener.tick.scanner import Scanner
 from slack_listener.tick.socket_keeper import SocketKeeper
 from slack_listener.turn.services import Services
 
-QUIET_SECONDS = 300
+LINGER_SECONDS = 300
 BEAT_SECONDS = 0.025
 SAVE_SECONDS = 5
 PAUSE_GRACE_SECONDS = 10
@@ -52,6 +52,7 @@ class _Tick:
         self._chores = Chores(services)
         self._started = self._saved = time.monotonic()
         self._request_at = 0.0
+        self._stamp = self._settings_stamp()
         self._has_scanned_on = False
 
     def run(self) -> None:
@@ -69,8 +70,10 @@ class _Tick:
                 self._woken.wait(BEAT_SECONDS)
                 self._woken.clear()
             if self._scanner.is_identified:
-                self._prune()
-                self._scanner.save(listened=self._has_scanned_on)
+                try:
+                    self._prune()
+                finally:
+                    self._scanner.save(listened=self._has_scanned_on)
         except BaseException:
             self._wind_down()
             raise
@@ -113,8 +116,14 @@ class _Tick:
             return False
         if seconds is not None:
             return time.monotonic() - self._started < seconds
+        if self._settings_stamp() != self._stamp:
+            return False  # Make way for a tick that has read them anew.
         quiet_seconds = services.clock.now() - max(self._request_at, services.turn_at)
-        return services.slots.in_demand or quiet_seconds < QUIET_SECONDS
+        return services.slots.in_demand or quiet_seconds < LINGER_SECONDS
+
+    def _settings_stamp(self) -> list[int]:
+        files = (self._settings.env_file, self._settings.config_file)
+        return [each.stat().st_mtime_ns for each in files if each and each.exists()]
 
     def _on_request(self, message: Message, is_new: bool) -> None:
         self._scanner.follow(message.thread, message.at, active=is_new)
@@ -129,7 +138,9 @@ class _Tick:
                 self._offer(self._pushed.pop(0))
 
     def _offer(self, message: Message, clicked_action: str = "") -> None:
-        if message.channel in self._scanner.progress.channels:  # Else the next poll decides.
+        """An event outside what a poll reads, such as an edit to an old message, is dropped."""
+        cursor = self._scanner.progress.channels.get(message.channel)
+        if clicked_action or (cursor and message.at >= cursor.floor):
             self._intake.offer(message, clicked_action)
 
     def _keep_house(self) -> None:

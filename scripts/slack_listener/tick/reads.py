@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from slack_listener import logs
-from slack_listener.errors import Unavailable
+from slack_listener.errors import SetupError, Unavailable
 from slack_listener.rules import markup, triggers
 from slack_listener.rules.cursors import ChannelCursor, Cursor, Page, Progress, ThreadCursor
-from slack_listener.rules.message import Message, ThreadKey, is_direct
+from slack_listener.rules.message import Message, ThreadKey
 from slack_listener.slack import search
 from slack_listener.slack.client import Refused
 from slack_listener.slack.reading import PAGE_LIMIT
@@ -129,7 +129,12 @@ class Reads:
             if channel not in self._in_scope:
                 raise Unavailable(f"{channel} is not known to be in scope")
         for message in cursor.unseen(page.messages):
-            self._intake.offer(message)
+            try:
+                self._intake.offer(message)
+            except (Unavailable, Refused, SetupError):
+                raise
+            except Exception as error:  # It would fail again, and hold up the channel for ever.
+                logs.defect("message_skipped", error, thread=message.thread, ts=message.ts)
 
     def _move_channel(self, cursor: ChannelCursor, page: Page, took: Move) -> None:
         self._expect_replies(page.messages, cursor.floor)
@@ -145,18 +150,23 @@ class Reads:
         self._progress.threads.pop(key, None)
 
     def _adopt(self, found: scope.Scope) -> None:
-        progress, now = self._progress, self._now()
-        lookback_seconds = self._settings.lookback_minutes * 60
+        progress, settings, now = self._progress, self._settings, self._now()
+        asked_for = f"{settings.scope} {settings.direct_messages} {' '.join(settings.channels)}"
+        # With the settings unchanged, a channel comes or goes by Slack's doing: an invitation, a
+        # first direct message, a rename. That may have been hours ago, and a request with it.
+        is_same = progress.listed_for == asked_for
+        start = (progress.listed_at if is_same else now) - settings.lookback_minutes * 60
+        recent = now - settings.catch_up_hours * 3600
+        absent = {
+            key: each for key, each in progress.absent.items() if is_same and each.swept > recent
+        }
         for channel in found.channels - progress.channels.keys():
-            # A direct conversation comes into being with its first request, perhaps hours ago.
-            start = (
-                progress.listed_at if progress.listed_dms and is_direct(channel) else now
-            ) - lookback_seconds
-            progress.channels[channel] = ChannelCursor(start, start)
+            progress.channels[channel] = absent.pop(channel, ChannelCursor(start, start))
         for channel in progress.channels.keys() - found.channels:
-            del progress.channels[channel]
+            cursor = progress.channels.pop(channel)
             progress.problems.pop(channel, None)
-        progress.listed_at, progress.listed_dms = now, self._settings.direct_messages
+            absent |= {channel: cursor} if is_same else {}
+        progress.listed_at, progress.listed_for, progress.absent = now, asked_for, absent
         for problem in found.problems:
             self._services.report(problem)
 

@@ -20,6 +20,7 @@ from slack_listener.slack.files import FileRefused
 from slack_listener.turn.desk import Desk
 
 FILES_PER_REQUEST = 10
+DOWNLOAD_TRIES = 3
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 IMAGE_LIMIT_BYTES = 3_750_000  # Five million in base64, which is where providers refuse.
 
@@ -137,11 +138,13 @@ class Briefing:
             if messages:
                 parts.append(prompt.context(title, [prompt.said(each, names) for each in messages]))
         files = [file for each in (message, *before[::-1]) for file in each.files]
+        # An earlier image may be the very thing that the model refused.
+        shown = message.files if desk.thread.is_rebuilt else files
         images: list[str] = []
-        parts += self._attach(files, images)
+        parts += self._attach(files, shown, images)
         if message.attached:  # Alerts and previews carry words that the asker did not write.
-            shown = prompt.said(replace(message, text=""), names)
-            parts.append(prompt.context("Shown with the request", [shown]))
+            extra = prompt.said(replace(message, text=""), names)
+            parts.append(prompt.context("Shown with the request", [extra]))
         said = prompt.said(replace(message, attached=""), names)
         text = prompt.request_text(said, self._where(), parts)
         return Note(request.id, desk.services.mask(text), tuple(images))
@@ -162,7 +165,7 @@ class Briefing:
             return f"#{self._slack.directory.channel(channel).name} ({channel})"
         return channel
 
-    def _attach(self, files: list[File], images: list[str]) -> Iterator[str]:
+    def _attach(self, files: list[File], shown: Sequence[File], images: list[str]) -> Iterator[str]:
         desk = self._desk
         assert desk.thread.conversation
         for file in files[:FILES_PER_REQUEST]:
@@ -171,11 +174,14 @@ class Briefing:
                 if not path.exists():
                     desk.folder.create()
                     self._slack.files.download(file, path)
-            except FileRefused as why:
+            except (FileRefused, Unavailable) as why:
+                if isinstance(why, Unavailable) and self._turn.stalls < DOWNLOAD_TRIES:
+                    raise
                 yield f"The attached file {prompt.quote(file.name)} could not be fetched: {why}."
                 continue
             yield f"Attached file: {self._backend.attach(desk.key, desk.thread.conversation, path)}"
-            if file.mimetype in IMAGE_TYPES and path.stat().st_size <= IMAGE_LIMIT_BYTES:
+            is_image = file in shown and file.mimetype in IMAGE_TYPES
+            if is_image and path.stat().st_size <= IMAGE_LIMIT_BYTES:
                 images.append(
                     f"data:{file.mimetype};base64,{base64.b64encode(path.read_bytes()).decode()}"
                 )

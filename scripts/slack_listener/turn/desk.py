@@ -14,7 +14,7 @@ from slack_listener.rules import approvals, commands, replies, wording
 from slack_listener.rules.events import Cause
 from slack_listener.rules.message import ThreadKey
 from slack_listener.rules.replies import Voice
-from slack_listener.rules.thread import Request, Result, request_time
+from slack_listener.rules.thread import Request, Result
 from slack_listener.slack.cards import Painter
 from slack_listener.slack.client import Refused
 from slack_listener.state.leases import Lease
@@ -66,11 +66,7 @@ class Desk:
     def read_claims(self) -> None:
         """Take in what was claimed since the last look. Commands are obeyed at once."""
         found = {each.id: each for each in self.services.ledger.claims(self.key, self.claims)}
-        if (turn := self.thread.turn) and not found.keys() >= set(turn.requests):
-            # A frozen tick woke and wrote an old copy. Claims are the truth: this turn is done.
-            self.thread.forgotten_until = request_time(turn.requests[0])
-            self.thread.turn = None
-        elif turn:
+        if turn := self.thread.turn:
             self.claims |= {each: found[each] for each in turn.requests}
         approvals.expire(self.thread, self.now())
         for request in found.values():

@@ -8,6 +8,7 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.rules import approvals, replies, wording
 from slack_listener.rules.events import Cause, Usage
 from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.pace import ACTIVE_SECONDS
 from slack_listener.rules.thread import Result, Turn
 from slack_listener.slack.client import Refused, Throttled
 from slack_listener.turn import endings, limits
@@ -56,7 +57,7 @@ class _Driver:
         while self._advance():
             desk.read_claims()
         desk.release_finished()
-        is_fresh = approvals.pending(thread) and desk.now() - thread.active_at < 300
+        is_fresh = approvals.pending(thread) and desk.now() - thread.active_at < ACTIVE_SECONDS
         return REACTION_LOOK_SECONDS if is_fresh else LATER_SECONDS
 
     def _advance(self) -> bool:
@@ -73,16 +74,16 @@ class _Driver:
         return self._wait()
 
     def _begin_turn(self) -> None:
-        desk, thread = self._desk, self._thread
+        desk, thread, spending = self._desk, self._thread, self._services.ledger.spending
         while thread.turn is None and (requests := desk.queued()):
             lead = requests[0]
-            excess = limits.requests_over_limit(desk, lead)
-            if excess > 1 and lead.decision.from_bot:
+            is_flood = limits.is_over_hourly_limit(desk, lead)
+            if is_flood and lead.decision.from_bot and not spending.is_first_refusal(lead.message):
                 # Told once. A reply each time would feed a bot that answers our replies.
                 replies.finish(
                     thread, desk.voice, [lead], Result.FAILED, "", desk.now(), Cause.RATE_LIMIT
                 )
-            elif excess > 0:
+            elif is_flood:
                 desk.fail([lead], Cause.RATE_LIMIT)
             elif cause := limits.over_budget(desk, Usage()):
                 desk.fail(requests, cause)
@@ -94,16 +95,14 @@ class _Driver:
         try:
             TurnSession(desk, self._courier, turn).run()
             self._starting.reset()
-        except Unavailable as fault:
+        except (Unavailable, SetupError) as fault:
+            if isinstance(fault, SetupError):
+                self._services.report(fault)
             self._starting.failed(fault)
             turn.running = False
             turn.stalls += not isinstance(fault, Throttled)
             if turn.stalls >= STALLS_ALLOWED and self._thread.turn is turn:
                 desk.fail(desk.in_turn(), Cause.SETUP, str(fault))
-        except SetupError as problem:
-            turn.running = False
-            self._services.report(problem)
-            self._starting.failed(problem)
         self._busy_at = desk.now()
         desk.save()
 

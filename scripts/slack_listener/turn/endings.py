@@ -23,7 +23,7 @@ def conclude(desk: Desk, turn: Turn, ending: Ending | None, over_budget: Cause |
             desk.thread.verdict = Verdict(risk.action_id(calls), prompt.OUT_OF_BUDGET)
         case events.Waiting(calls):
             _ask(desk, turn, calls)
-            return "Waiting for approval"
+            return "Waiting for approval" if turn.approval else "Carrying on"
         case events.Failed(cause, detail):
             desk.fail(desk.in_turn(), cause, detail)
             return "Failed"
@@ -63,7 +63,7 @@ def _ask(desk: Desk, turn: Turn, calls: tuple[events.Call, ...]) -> None:
     if desk.queued() or any(each.id not in turn.heard for each in requests[1:]):
         desk.thread.verdict = Verdict(risk.action_id(calls), prompt.SUPERSEDED)
         return
-    who = approvals.deciders(requests[-1], desk.settings.approvers)
+    who = approvals.deciders(requests, desk.settings.approvers)
     expires_at = desk.now() + desk.settings.approval_hours * 3600
     approvals.ask(desk.thread, turn, desk.voice, calls, who, expires_at)
     logs.info("approval_asked", thread=desk.key, request=turn.requests[0])

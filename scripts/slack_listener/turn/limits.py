@@ -23,9 +23,10 @@ def over_budget(desk: Desk, turn_usage: Usage) -> Cause | None:
     return None
 
 
-def requests_over_limit(desk: Desk, request: Request) -> int:
-    """How far past its author's hourly limit this request is. Zero or less is within it."""
-    if request.retry:
-        return 0
-    count = desk.services.ledger.spending.count_request(request.message)
-    return count - desk.settings.requests_per_hour
+def is_over_hourly_limit(desk: Desk, request: Request) -> bool:
+    """If it is not, it now counts towards that limit."""
+    spending, limit = desk.services.ledger.spending, desk.settings.requests_per_hour
+    if request.retry or spending.count_request(request.message) <= limit:
+        return False
+    spending.discount_request(request.message)  # Or a steady flood would never get a turn again.
+    return True

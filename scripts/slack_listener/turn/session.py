@@ -47,7 +47,6 @@ class TurnSession:
                 label = self._work()
         finally:
             slots.leave(self._desk.key)
-            self._services.turn_at = self._desk.now()
             turn = self._turn
             effort = wording.effort(turn.steps, turn.worked_seconds, turn.usage)
             self._canvas.card = card.end(self._canvas.card, f"{label} · {effort}")
@@ -72,6 +71,7 @@ class TurnSession:
                 ending = self._follow(session, started)
             finally:
                 session.close()
+                self._services.turn_at = desk.now()
                 turn.worked_seconds += time.monotonic() - started
         return endings.conclude(desk, turn, ending, self._over_budget)
 

@@ -1,9 +1,12 @@
 """The SDK's terminal, started early and guarded against its races."""
 
+import os
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from openhands.sdk import LocalConversation
+from openhands.sdk.event import Event
 from openhands.sdk.tool import ToolExecutor
 from openhands.tools.terminal import TerminalAction, TerminalObservation
 from openhands.tools.terminal.constants import CMD_OUTPUT_PS1_END
@@ -18,8 +21,9 @@ SHELL_START_SECONDS = 30
 class EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
     """A shell takes the SDK a second to start, so that happens while the model is thinking."""
 
-    def __init__(self, folder: ThreadFolder) -> None:
-        self._executor = ThreadPoolExecutor(1).submit(_open_terminal, folder)
+    def __init__(self, folder: ThreadFolder, events: Sequence[Event]) -> None:
+        directory = _last_directory(events) or str(folder.work)
+        self._executor = ThreadPoolExecutor(1).submit(_open_terminal, folder, directory)
 
     def __call__(
         self, action: TerminalAction, conversation: LocalConversation | None = None
@@ -34,12 +38,21 @@ class EarlyTerminal(ToolExecutor[TerminalAction, TerminalObservation]):
         return executor(action, conversation)
 
 
-def _open_terminal(folder: ThreadFolder) -> TerminalExecutor:
+def _last_directory(events: Sequence[Event]) -> str:
+    """Where the last shell was. An action that waited for approval was meant to run there."""
+    for event in reversed(events):
+        result = getattr(event, "observation", None)
+        if isinstance(result, TerminalObservation) and (directory := result.metadata.working_dir):
+            return directory if os.access(directory, os.X_OK) else ""
+    return ""
+
+
+def _open_terminal(folder: ThreadFolder, directory: str) -> TerminalExecutor:
     # Else escape codes frame every output, and a tab in a command completes a file name.
     inputrc = folder.tmp / ".inputrc"
     inputrc.write_text("set enable-bracketed-paste off\nset disable-completion on\n")
     executor = TerminalExecutor(
-        working_dir=str(folder.work),
+        working_dir=directory,
         terminal_type="subprocess",  # A tmux server would be shared, and outlive the worker.
         env={"HOME": str(folder.home), "INPUTRC": str(inputrc)},
         full_output_save_dir=str(folder.tmp),

@@ -27,7 +27,8 @@ class _Kit(ToolDefinition[Any, Any]):
     def create(cls, conv_state: ConversationState) -> Sequence[Any]:
         workspace = LocalWorkspace(working_dir=cls.folder.work)
         in_work = conv_state.model_copy(update={"workspace": workspace})
-        terminal = TerminalTool.create(in_work, executor=EarlyTerminal(cls.folder))
+        shell = EarlyTerminal(cls.folder, conv_state.active_branch())
+        terminal = TerminalTool.create(in_work, executor=shell)
         return [*terminal, *FileEditorTool.create(in_work), *cls.extras]
 
 
