@@ -21,6 +21,7 @@ def open_threads(listener):
         progress.threads[f"{channel}:{ts}"] = cursor
     for cursor in progress.channels.values():
         cursor.reach = now - 3 * DAY
+    progress.channels[listener.channel].active_at = now
     listener.ledger.save_progress(progress)
 
 
@@ -31,7 +32,7 @@ def main(arguments):
         ts, started = listener.ask(), time.time()
         listener.slack.calls.clear()
         with running(listener, SLACK_LISTEN_SECONDS="86400"):
-            listener.wait_for_answers(ts, timeout_seconds=1500)
+            listener.wait_for_answers(ts, timeout_seconds=120)
             active_from = time.time()
             while time.time() < started + minutes * 60:
                 time.sleep(45)

@@ -38,11 +38,10 @@ def advance(card: Card, event: Event, work_folder: str, mask: Callable[[str], st
         return card._replace(tasks=(*card.tasks, task))
     if isinstance(event, Completed):
         status = ERROR if event.failed else COMPLETE
-        tasks = (
-            each._replace(status=status) if each.id == event.call_id else each
-            for each in card.tasks
-        )
-        return card._replace(tasks=tuple(tasks))
+        for at in reversed(range(len(card.tasks))):  # It is nearly always the last.
+            if (task := card.tasks[at]).id == event.call_id:
+                done = task._replace(status=status)
+                return card._replace(tasks=(*card.tasks[:at], done, *card.tasks[at + 1 :]))
     return card
 
 
