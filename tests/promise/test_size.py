@@ -9,8 +9,9 @@ import pytest
 
 from slack_listener.clock import Clock
 from slack_listener.rules.events import Usage
-from slack_listener.rules.message import Message, timestamp
+from slack_listener.rules.message import Message
 from slack_listener.rules.thread import Thread, Turn
+from slack_listener.rules.times import timestamp
 from slack_listener.state.kv import KvStore
 from slack_listener.state.ledger import Ledger
 from slack_listener.state.sqlite import SqliteStore

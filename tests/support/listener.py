@@ -1,6 +1,7 @@
 """A listener under test, in a simulated workspace with one channel and one person."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -113,7 +114,7 @@ class Listener:
 
     def _run(self, services):
         loop.run(services)
-        assert " error " not in [line[29:36] for line in self.log.splitlines()], self.log
+        assert not re.search(r'^\S+ error |"level": "error"', self.log, re.M), self.log
         return services.problems
 
     # Speaking to it

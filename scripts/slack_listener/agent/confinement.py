@@ -21,6 +21,7 @@ _ETC = (
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts")
 
 _READ_FILE = AccessFs.READ_FILE | AccessFs.EXECUTE
+_READ_FOLDER = _READ_FILE | AccessFs.READ_DIR
 _DEVICE = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
 _WRITE = ~(AccessFs.MAKE_BLOCK | AccessFs.MAKE_CHAR | AccessFs.IOCTL_DEV)
 
@@ -47,9 +48,7 @@ def confine(
     secret = {path.resolve() for path in hidden}
     rules = Landlock(strict=False).allow_all_network()
     for path in (own, *(each for root in roots for each in _around(root.resolve(), secret))):
-        rules.add_path_rule(
-            path, access=_READ_FILE | (AccessFs.READ_DIR if path.is_dir() else _READ_FILE)
-        )
+        rules.add_path_rule(path, access=_READ_FOLDER if path.is_dir() else _READ_FILE)
     devices = (Path("/dev", name) for name in _DEVICES)
     rules.add_path_rule(*filter(Path.exists, devices), access=_DEVICE)
     rules.add_path_rule(*writable, access=_WRITE)

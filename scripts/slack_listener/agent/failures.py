@@ -14,7 +14,7 @@ _BY_NAME = {
 
 def cause_of(error_name: str) -> Cause:
     """An error that we do not know may come from the conversation, which is then rebuilt."""
-    known = (
-        cause for parts, cause in _BY_NAME.items() if any(each in error_name for each in parts)
-    )
-    return next(known, Cause.MODEL_REFUSED)
+    for parts, cause in _BY_NAME.items():
+        if any(each in error_name for each in parts):
+            return cause
+    return Cause.MODEL_REFUSED

@@ -11,7 +11,14 @@ import sys
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.rules import crontab
-from slack_listener.settings import DEFINITIONS, checkout, env_file, load, variables
+from slack_listener.settings import (
+    DEFINITIONS,
+    NEEDED_TO_ANSWER,
+    checkout,
+    env_file,
+    load,
+    variables,
+)
 
 TIMEOUT_SECONDS = 30
 
@@ -47,7 +54,7 @@ def install() -> None:
     file = env_file(os.environ)
     saved = variables({"SLACK_LISTENER_ENV_FILE": str(file)}) if file.exists() else {}
     try:
-        load(saved, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+        load(saved, required=NEEDED_TO_ANSWER)
     except SetupError as error:
         raise SetupError(
             f"Cron sees only {file}, not this shell's variables; `init` saves them there. {error}"

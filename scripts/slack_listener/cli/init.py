@@ -21,7 +21,7 @@ from slack_listener.cli.questions import Questions
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.rules import scopes
-from slack_listener.settings import DEFINITIONS, env_file, load, values
+from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load, values
 from slack_listener.settings.sources import read_env_file
 
 CHANNELS_SHOWN = 30
@@ -106,9 +106,8 @@ class _Setup:
             return
         if self._questions.interactive:
             bot = listener.slack.directory.me.name
-            self._questions.ask(
-                f"In Slack, `/invite @{bot}` to its channels. Then press Enter.", str
-            )
+            invite = f"In Slack, `/invite @{bot}` to its channels. Then press Enter."
+            self._questions.ask(invite, str)
             names = sorted(f"#{each.name}" for each in slack_app.joined(listener).values())
             more = " …" if len(names) > CHANNELS_SHOWN else ""
             say(f"It is in: {' '.join(names[:CHANNELS_SHOWN]) or 'no channel yet'}{more}")
@@ -126,11 +125,10 @@ class _Setup:
         self._new |= {name: os.environ[name] for name in secret_names if name in os.environ}
         changed = {name: new for name, new in self._new.items() if new != self._saved.get(name, "")}
         _write(self._file, changed)
-        say(
-            f"Saved {', '.join(changed) or 'nothing new'} in {self._file}, which only you can read."
-        )
+        names = ", ".join(changed) or "nothing new"
+        say(f"Saved {names} in {self._file}, which only you can read.")
         # After saving, so that a missing model does not cost the token that was typed.
-        load(self._variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+        load(self._variables, required=NEEDED_TO_ANSWER)
 
     @property
     def _variables(self) -> dict[str, str]:
@@ -146,11 +144,10 @@ class _Setup:
 
     def _obtain_token(self, name: str) -> None:
         variable = DEFINITIONS[name].variable
+        check = partial(self._try_token, name)
         if variable in self._variables:
-            self._try_token(name, self._variables[variable])
-        elif token := self._questions.ask(
-            _TOKENS[name], partial(self._try_token, name), secret=True
-        ):
+            check(self._variables[variable])
+        elif token := self._questions.ask(_TOKENS[name], check, secret=True):
             self._new[variable] = values.text(token)
         else:
             raise SetupError(f"Nothing was saved. Export {variable} and run `init` again.")

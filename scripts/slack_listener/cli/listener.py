@@ -64,9 +64,8 @@ class Listener:
         return scope.resolve(self.settings, self.slack.directory)
 
     def watches(self, channel: str) -> bool:
-        is_searched = self.settings.scope == "all-accessible"
         return channel in self.scope.channels or (
-            is_searched and scope.can_answer_in(channel, self.slack.directory)
+            self.settings.searches and scope.can_answer_in(channel, self.slack.directory)
         )
 
     def decide(
@@ -78,9 +77,8 @@ class Listener:
         """Only the bot is named: other names would cost a call each."""
         me = self.slack.directory.me
         names = {me.user: me.name}
-        return terminal.excerpt(
-            markup.readable(message.whole_text, lambda id_: names.get(id_, id_))
-        )
+        text = markup.readable(message.whole_text, lambda user: names.get(user, user))
+        return terminal.excerpt(text)
 
     def fetch(self, link: Permalink) -> Message:
         try:

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 def features(settings: Settings, *, private: bool = False, socket_mode: bool = False) -> Features:
     """What is on in any channel."""
-    variants, searches = settings.variants, settings.scope == "all-accessible"
+    variants, searches = settings.variants, settings.searches
     reads_other_channels = settings.history_cross_channel_users and any(
         each.history_tool for each in variants
     )

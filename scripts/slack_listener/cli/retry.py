@@ -11,7 +11,7 @@ from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.rules.message import Message
 from slack_listener.rules.route import Decision, ThreadView
-from slack_listener.rules.thread import Request
+from slack_listener.rules.thread import Request, retry_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def _next_number(listener: Listener, message: Message) -> int:
         raise SetupError("There is no finished request for that message. `explain` says why.")
     if attempts[0].decision.command:
         raise SetupError("That message is a command, which only its author can give again.")
-    return 1 + max(int(each.request.partition("-")[2] or 0) for each in attempts)
+    return 1 + max(retry_number(each.request) for each in attempts)
 
 
 def _decide_again(listener: Listener, message: Message) -> Decision:

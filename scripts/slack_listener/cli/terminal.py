@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from slack_listener.rules import markup
 from slack_listener.rules.redaction import Mask
 
 EXCERPT_CHARACTERS = 80
@@ -16,9 +17,7 @@ mask = Mask()  # Whoever loads settings teaches it their secrets.
 
 def inert(text: str) -> str:
     """Without secrets, and with escapes spelled out so that no terminal obeys them."""
-    return "".join(
-        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in mask(text)
-    )
+    return markup.spelled_out(mask(text))
 
 
 def excerpt(text: str) -> str:

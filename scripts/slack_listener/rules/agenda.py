@@ -16,9 +16,8 @@ def channel_reads(progress: Progress, now: float) -> dict[Read, Candidate]:
     reads = {}
     for channel, cursor in progress.channels.items():
         interval = pace.channel_interval(now - cursor.active_at)
-        reads[Read("newest", channel)] = Candidate(
-            _since(cursor.read_at, now), interval, spare=True
-        )
+        waited = _since(cursor.read_at, now)
+        reads[Read("newest", channel)] = Candidate(waited, interval, spare=True)
         if cursor.sweep:
             # As overdue as it is old, so that it takes its turn among the quiet channels.
             waited = _since(cursor.sweep.read_at, now) + pace.QUIET_SECONDS
@@ -35,9 +34,9 @@ def thread_reads(progress: Progress, now: float, *, opening: bool) -> dict[Read,
         shown_in = progress.channels.get(channel)
         is_covered = shown_in is not None and float(root) >= shown_in.reach
         if cursor.is_behind or is_recent or not is_covered:
-            interval = pace.thread_interval(
-                now - max(cursor.active_at, min(cursor.reached, now - pace.ACTIVE_SECONDS))
-            )
+            # A reply that was no request keeps a thread from going stale, but not active.
+            lively_at = max(cursor.active_at, min(cursor.reached, now - pace.ACTIVE_SECONDS))
+            interval = pace.thread_interval(now - lively_at)
             read = Candidate(_since(cursor.read_at, now), interval, cursor.is_behind)
             if not opening or read.behind or is_recent or read.overdue >= 0:
                 reads[Read("replies", key)] = read

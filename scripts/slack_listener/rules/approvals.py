@@ -42,8 +42,8 @@ def ask(
         marker = f"{turn.requests[0]}:approval{len(turn.decisions)}"
         *earlier, last = split(shown, LIMIT_BYTES - 2000)  # Leaves room for the question.
         turn.approval = Approval(action, marker, last, who, expires_at)
-        thread.outbox += [Post(f"{marker}:{n}", part) for n, part in enumerate(earlier)]
-        thread.outbox.append(Post(marker, wording.question(turn.approval)))
+        thread.deliveries += [Post(f"{marker}:{n}", part) for n, part in enumerate(earlier)]
+        thread.deliveries.append(Post(marker, wording.question(turn.approval)))
 
 
 def may_decide(approval: Approval, user: str) -> bool:
@@ -97,7 +97,7 @@ def _settle(thread: Thread, note: str, refusal: str) -> None:
     thread.verdict = Verdict(approval.action, refusal)
     text = f"{approval.shown}\n{note}"
     if approval.ts:
-        thread.outbox.append(Edit(approval.ts, text))
-    for post in thread.outbox:
+        thread.deliveries.append(Edit(approval.ts, text))
+    for post in thread.deliveries:
         if isinstance(post, Post) and post.marker == approval.marker:
             post.text = text

@@ -5,7 +5,7 @@ channel is read in sweeps, from its newest message down to the thread horizon, o
 Only a finished sweep moves the cursor. Peeks at the newest page, in between, only save time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,6 +20,12 @@ SWEEP_REST_SECONDS = 45  # For each page that the last sweep took.
 class Page(NamedTuple):
     messages: list[Message]  # Oldest first.
     more: str  # Slack's cursor, or "" on the last page.
+
+
+def in_order(pages: Iterable[Page]) -> list[Message]:
+    """Each message once, oldest first."""
+    found = {each.at: each for page in pages for each in page.messages}
+    return [found[at] for at in sorted(found)]
 
 
 class Cursor(Struct, array_like=True):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from slack_listener.rules import markup, prompt
-from slack_listener.rules.message import Message, timestamp
+from slack_listener.rules.message import Message
+from slack_listener.rules.times import timestamp
 
 Entry = dict[str, Any]
 
@@ -48,14 +49,8 @@ def fit(
         if wanted(message):
             entry = describe(message)
             room_characters -= len(prompt.quote(entry)) + 2
-            if len(entries) >= most or room_characters < 0:
-                why = (
-                    f"the limit of {most} was reached"
-                    if len(entries) >= most
-                    else "the result is full"
-                )
-                if not entries:
-                    why = f"not even one message fits in a result: {message.ts} is too large"
+            if why_not := _why_not(message, len(entries), most, room_characters):
+                why = why_not
                 break
             entries.append(entry)
         passed = message.ts
@@ -63,6 +58,16 @@ def fit(
         return {"messages": entries}
     bound = {"latest" if reading.newest_first else "oldest": passed} if passed else {}
     return {"messages": entries, "left_out_because": why, "continue_with": arguments | bound}
+
+
+def _why_not(message: Message, shown: int, most: int, room_characters: int) -> str:
+    if shown >= most:
+        return f"the limit of {most} was reached"
+    if room_characters >= 0:
+        return ""
+    if shown:
+        return "the result is full"
+    return f"not even one message fits in a result: {message.ts} is too large"
 
 
 def bound(value: str) -> str:

@@ -67,11 +67,16 @@ def inert(markdown: str) -> str:
     return _BARE_BROADCAST.sub("@" + _WORD_JOINER, _LIVE_TOKEN.sub("&lt;", markdown))
 
 
-def fenced(text: str) -> str:
-    """A code block that `text` cannot close, with invisible characters spelled out."""
-    visible = "".join(
-        each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text
+def spelled_out(text: str, but: str = "\n\t") -> str:
+    """With each character that would not show written as its escape."""
+    return "".join(
+        each if each.isprintable() or each in but else ascii(each)[1:-1] for each in text
     )
+
+
+def fenced(text: str) -> str:
+    """A code block that `text` cannot close or hide anything in."""
+    visible = spelled_out(text)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", visible)), default=0))
     return f"{fence}\n{visible}\n{fence}"
 

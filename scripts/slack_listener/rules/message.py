@@ -10,6 +10,11 @@ class ThreadKey(NamedTuple):
     channel: str
     ts: str
 
+    @classmethod
+    def parse(cls, text: str) -> "ThreadKey":
+        """From the key as text. Any parts after its own two are ignored."""
+        return cls(*text.split(":")[:2])
+
     def __str__(self) -> str:
         return f"{self.channel}:{self.ts}"
 
@@ -96,8 +101,3 @@ class Identity(Struct, frozen=True):
 
 def is_direct(channel: str) -> bool:
     return channel.startswith("D")
-
-
-def timestamp(seconds: float) -> str:
-    """Slack finds nothing, silently, for a bound with more than six decimals."""
-    return f"{max(seconds, 0):.6f}"

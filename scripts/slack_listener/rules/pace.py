@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from slack_listener.rules.times import DAY_SECONDS
+
 ACTIVE_SECONDS = 300  # How long after a request its channel and thread count as active.
 QUIET_SECONDS = 55  # Just under cron's period, so that every tick finds a quiet read due.
 SHORTEST_GAP_SECONDS = 1.0
 HEADROOM = 2  # Calls a minute left for turns and delivery.
 QUIET_SHARE = 2 / 3
-DAY_SECONDS = 86_400
 
 
 class Candidate(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finishing requests: what is recorded, and what goes into the outbox."""
+"""Finishing requests: what is recorded, and what is to be delivered."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Voice:
 
 def say(thread: Thread, voice: Voice, marker: str, text: str) -> None:
     if voice.posts:
-        thread.outbox += [Post(f"{marker}:{n}", part) for n, part in enumerate(split(text))]
+        thread.deliveries += [Post(f"{marker}:{n}", part) for n, part in enumerate(split(text))]
 
 
 def finish(
@@ -66,9 +66,9 @@ def finish(
         thread.outcomes.append(outcome)
         if voice.reacts and not request.decision.command:
             mark = voice.done if result is Result.ANSWERED else voice.fail
-            thread.outbox.append(Reaction(request.message.ts, mark, add=True))
+            thread.deliveries.append(Reaction(request.message.ts, mark, add=True))
             if mark != voice.ack:
-                thread.outbox.append(Reaction(request.message.ts, voice.ack, add=False))
+                thread.deliveries.append(Reaction(request.message.ts, voice.ack, add=False))
     thread.active_at = now
 
 

@@ -132,19 +132,27 @@ class Thread(Struct, omit_defaults=True):
     to_cancel: Conversation | None = None  # Its turn was ended, but it may not know.
     verdict: Verdict | None = None
     card_since: float = 0.0  # While set, a card may be open.
-    outbox: list[Delivery] = []
+    deliveries: list[Delivery] = []  # Recorded, and yet to reach Slack.
     delivery_problem: str = ""
     outcomes: list[Outcome] = []
     forgotten_until: float = 0.0  # Requests up to here are finished, though no longer listed.
 
     def finished(self, request_id: str) -> bool:
-        is_retry = "-" in request_id
+        is_retry = retry_number(request_id) > 0
         forgotten = not is_retry and request_time(request_id) <= self.forgotten_until
         return forgotten or any(each.request == request_id for each in self.outcomes)
 
 
+def request_ts(id_or_marker: str) -> str:
+    return re.split("[-:]", id_or_marker)[0]
+
+
 def request_time(id_or_marker: str) -> float:
-    return float(re.split("[-:]", id_or_marker)[0])
+    return float(request_ts(id_or_marker))
+
+
+def retry_number(request_id: str) -> int:
+    return int(request_id.partition("-")[2] or 0)
 
 
 def view(

@@ -126,7 +126,6 @@ def not_yours_to_decide(approval: Approval) -> str:
 
 def files_left_out(problems: Sequence[tuple[str, str]], shown: int = 10) -> str:
     """`problems` are file names, each with its reason."""
-    names = ((ascii(name)[1:-1] if not name.isprintable() else name, why) for name, why in problems)
-    lines = [f"- {markup.code(name)}: {why}" for name, why in names]
+    lines = [f"- {markup.code(markup.spelled_out(name, but=''))}: {why}" for name, why in problems]
     more = [f"- and {len(lines) - shown} more"] if len(lines) > shown else []
     return "\n".join(["Not sent:", *lines[:shown], *more])

@@ -34,7 +34,7 @@ def load_without_secrets(variables: Mapping[str, str]) -> Settings:
 def needed_secrets(variables: Mapping[str, str], settings: Settings) -> list[str]:
     """The names that the platform must have for these settings to work."""
     names = ["SLACK_BOT_TOKEN", *settings.secret_names]
-    if settings.scope == "all-accessible":
+    if settings.searches:
         names.append("SLACK_USER_TOKEN")
     if settings.server_urls and settings.server_key:
         names.append("AGENT_SERVER_API_KEY")
@@ -119,7 +119,7 @@ def _refuse_secrets(
         token_like = not path.startswith("skills/") and _TOKEN.search(text)
         if token_like or any(secret in text for secret in secrets):
             places.append({".env": "a setting", CHANNEL_FILE: "the channel file"}.get(path, path))
-    for each in (settings, *map(settings.for_channel, settings.overrides)):
+    for each in settings.variants:
         for name, server in (each.mcp_servers or {}).items():
             if _NAMED_SECRET.search(json.dumps(server, default=str)):
                 places.append(f"the MCP server {name!r}")

@@ -17,15 +17,15 @@ def event_trigger(source: str, settings: Settings) -> dict[str, Any]:
 
 def _filter(settings: Settings) -> str:
     """A JMESPath expression over Slack's `event_callback` body."""
-    variants = [settings, *(settings.for_channel(channel) for channel in settings.overrides)]
+    variants = settings.variants
     # Any reply may be a follow-up or an approval.
     wanted = ["event.type == 'app_mention'", "event.thread_ts"]
     if settings.direct_messages:
         wanted.append("event.channel_type == 'im'")
     if any(each.trigger == "all" for each in variants):
         wanted.append("event.user || event.bot_id")
-    phrases = dict.fromkeys(phrase for each in variants for phrase in each.phrases)
-    wanted += [f"icontains(event.text || '', {_as_slack_sends(phrase)})" for phrase in phrases]
+    phrases = map(_as_slack_sends, settings.all_phrases)
+    wanted += [f"icontains(event.text || '', {phrase})" for phrase in phrases]
 
     # `!event.bot_id`, without the brackets, would read a field of `!event` and never match.
     ours = "event.app_id && event.app_id == api_app_id"

@@ -1,7 +1,16 @@
 """Configuration: `load(variables(os.environ))`."""
 
 from slack_listener.settings.definitions import DEFINITIONS, Settings
-from slack_listener.settings.load import is_secret, load
+from slack_listener.settings.load import NEEDED_TO_ANSWER, is_secret, load
 from slack_listener.settings.sources import checkout, env_file, variables
 
-__all__ = ["DEFINITIONS", "Settings", "checkout", "env_file", "is_secret", "load", "variables"]
+__all__ = [
+    "DEFINITIONS",
+    "NEEDED_TO_ANSWER",
+    "Settings",
+    "checkout",
+    "env_file",
+    "is_secret",
+    "load",
+    "variables",
+]

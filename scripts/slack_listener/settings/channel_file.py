@@ -42,9 +42,8 @@ def _fill(section: dict[str, Any], table: dict[str, Any], folder: Path) -> Itera
     for typed, value in table.items():
         key = typed.lower().replace("-", "_")
         if key not in _KEYS:
-            yield (
-                f"{typed} cannot be set by channel" if key in DEFINITIONS else _unknown(key, _KEYS)
-            )
+            is_known = key in DEFINITIONS
+            yield f"{typed} cannot be set by channel" if is_known else _unknown(key, _KEYS)
             continue
         try:
             section[key] = _KEYS[key].read(value)

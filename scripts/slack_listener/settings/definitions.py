@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from slack_listener.rules.times import DAY_SECONDS, HOUR_SECONDS
 from slack_listener.settings import values as read
 
 
@@ -214,9 +215,34 @@ class Settings:
         return tuple(dict.fromkeys(filter(None, (self.channel_id, *self.channel_ids))))
 
     @property
+    def searches(self) -> bool:
+        return self.scope == "all-accessible"
+
+    @property
+    def all_phrases(self) -> tuple[str, ...]:
+        """The trigger phrases of every channel."""
+        return tuple(dict.fromkeys(phrase for each in self.variants for phrase in each.phrases))
+
+    @property
+    def file_limit_bytes(self) -> int:
+        return int(self.file_limit_mb * 1_000_000)
+
+    @property
+    def catch_up_seconds(self) -> float:
+        return self.catch_up_hours * HOUR_SECONDS
+
+    @property
+    def horizon_seconds(self) -> float:
+        return self.horizon_hours * HOUR_SECONDS
+
+    @property
+    def follow_seconds(self) -> float:
+        return self.follow_days * DAY_SECONDS
+
+    @property
     def retention_seconds(self) -> float:
         """How long a quiet thread's record is kept: past every window that could find it again."""
-        return 3600 * (max(self.follow_days * 24, self.horizon_hours, self.catch_up_hours) + 24)
+        return max(self.follow_seconds, self.horizon_seconds, self.catch_up_seconds) + DAY_SECONDS
 
     @property
     def variants(self) -> list[Self]:

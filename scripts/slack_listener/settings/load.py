@@ -11,6 +11,8 @@ from slack_listener.settings import values
 from slack_listener.settings.definitions import DEFINITIONS, Settings
 from slack_listener.settings.sources import env_file
 
+NEEDED_TO_ANSWER = ("SLACK_BOT_TOKEN", "LLM_MODEL")
+
 _SECRET_NAME = re.compile(
     r"(SLACK|LLM|AGENT|AUTOMATION|SESSION|OPENHANDS)_(\w+_)?((?<!PER_)TOKEN|KEY|KEY_ID|SECRET)"
 )
@@ -80,7 +82,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
         yield "SLACK_CHANNEL_ID: scope single needs exactly one channel"
     if settings.scope == "list" and not settings.channels:
         yield "SLACK_CHANNEL_IDS: scope list needs at least one channel"
-    if settings.scope == "all-accessible" and not settings.user_token:
+    if settings.searches and not settings.user_token:
         yield "SLACK_USER_TOKEN: scope all-accessible needs it, to search"
     for each in settings.variants:
         if each.history_tool and each.backend == "server":

@@ -33,6 +33,6 @@ class Budget:
     def wait_seconds(self) -> float:
         """Until there is room."""
         with self._lock:
-            return (
-                0 if self.room() > 0 else self.calls[0] + self._window_seconds - self._clock.now()
-            )
+            if self.room() > 0:
+                return 0
+            return self.calls[0] + self._window_seconds - self._clock.now()

@@ -147,12 +147,13 @@ class Painter:
             self._open(canvas, card)
         elif isinstance(self._view, Stream) and not self._view.can_show(card, now):
             self._roll_over(canvas)
-        elif card != self._drawn and now - self._drawn_at >= self._easel.gap_seconds(
-            self._view.method
-        ):
+        elif card != self._drawn and self._has_rested(self._view, now):
             self._update(canvas, self._view, card)
         else:
             time.sleep(_STEP_SECONDS)
+
+    def _has_rested(self, view: Stream | Placeholder, now: float) -> bool:
+        return now - self._drawn_at >= self._easel.gap_seconds(view.method)
 
     def _open(self, canvas: Canvas, card: Card) -> None:
         now, slack = self._easel.clock.now(), self._slack
@@ -197,9 +198,8 @@ class Painter:
         ts = self._view.ts
         self._stop(ts)
         # A new stream is begun only if there will be a call left to close each open one.
-        if canvas.recipient and self._easel.budgets["chat.stopStream"].room() > len(
-            self._easel.in_use
-        ):
+        can_close = self._easel.budgets["chat.stopStream"].room() > len(self._easel.in_use)
+        if canvas.recipient and can_close:
             self._delete(ts)
             self._view = None
         else:

@@ -85,14 +85,14 @@ class Client:
             raise self._sort(method, limit, token, error.response) from error
         except (OSError, HTTPException) as error:
             raise Uncertain(f"{method}: no answer from Slack ({error})") from error
-        if date := header(response, "date"):
+        if date := _header(response, "date"):
             self._clock.observe(parsedate_to_datetime(date).timestamp(), sent_at)
         return response
 
     def _sort(self, method: str, limit: str, token: str, response: SlackResponse) -> Exception:
         code, status = str(response.get("error", "")), response.status_code
         if status == 429 or code in _THROTTLED:
-            wait = float(header(response, "retry-after") or 1)
+            wait = float(_header(response, "retry-after") or 1)
             self.holds[limit] = self._clock.now() + wait
             logs.warning("rate_limited", method=method, retry_seconds=wait)
             return Throttled(f"{method}: rate limited", wait)
@@ -110,7 +110,12 @@ class Client:
         return Refused(method, code, str(response.get("needed", "")))
 
 
-def header(response: SlackResponse, name: str) -> str:
+def scopes_of(response: SlackResponse) -> frozenset[str]:
+    """Those of the token that made the call."""
+    return frozenset(_header(response, "x-oauth-scopes").replace(",", " ").split())
+
+
+def _header(response: SlackResponse, name: str) -> str:
     return next((str(value) for key, value in response.headers.items() if key.lower() == name), "")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.rules.message import Channel, Identity, Message, Standing
-from slack_listener.slack.client import Client, Refused, header, next_cursor
+from slack_listener.slack.client import Client, Refused, next_cursor, scopes_of
 
 CACHE_SECONDS = 600  # So that a listener without an end notices when a member becomes a guest.
 NAMES_PER_LOOK_UP = 40
@@ -83,7 +83,7 @@ class Directory:
             url=response.get("url", ""),
             enterprise=response.get("enterprise_id", "") or "",
             org_wide=bool(response.get("is_enterprise_install")),
-            scopes=frozenset(header(response, "x-oauth-scopes").replace(",", " ").split()),
+            scopes=scopes_of(response),
         )
 
     def _user(self, user: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ class FileRefused(Exception):
 
 class Files:
     def __init__(self, client: Client, settings: Settings) -> None:
-        self.limit_bytes = int(settings.file_limit_mb * 1_000_000)
+        self.limit_bytes = settings.file_limit_bytes
         self.too_large = f"it is over the limit of {settings.file_limit_mb:g} MB"
         self._client = client
         self._settings = settings
@@ -37,9 +37,8 @@ class Files:
 
         data = self._client.call("files.getUploadURLExternal", filename=name, length=len(content))
         try:
-            requests.post(
-                data["upload_url"], data=content, timeout=TIMEOUT_SECONDS
-            ).raise_for_status()
+            response = requests.post(data["upload_url"], data=content, timeout=TIMEOUT_SECONDS)
+            response.raise_for_status()
         except requests.RequestException as error:
             raise Unavailable(f"file upload: {type(error).__name__}") from error
         return str(data["file_id"])
@@ -73,9 +72,8 @@ class Files:
             except (requests.RequestException, HTTPError) as error:
                 raise Unavailable(f"file download: {type(error).__name__}") from error
             if not response.is_redirect:
-                self._check(
-                    file, response.status_code, response.headers.get("Content-Type", ""), content
-                )
+                content_type = response.headers.get("Content-Type", "")
+                self._check(file, response.status_code, content_type, content)
                 return content
             url = urljoin(url, response.headers["Location"])
         raise FileRefused("Slack redirected it too many times")

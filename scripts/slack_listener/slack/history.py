@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.rules import history_access as access
 from slack_listener.rules import history_bounds as bounds
 from slack_listener.rules import markup, permalink, prompt
-from slack_listener.rules.cursors import Page
+from slack_listener.rules.cursors import Page, in_order
 from slack_listener.rules.history_access import Authority
 from slack_listener.rules.history_bounds import Entry, Limits, Reading
 from slack_listener.rules.message import Message, ThreadKey
@@ -126,10 +127,8 @@ class History:
         refusal = access.refusal_by_settings(grant, channel)
         if not refusal and channel != grant.channel:
             try:
-                here, target = (
-                    directory.channel(grant.channel),
-                    directory.channel(channel, fresh=True),
-                )
+                here = directory.channel(grant.channel)
+                target = directory.channel(channel, fresh=True)
                 refusal = access.refusal_by_facts(grant, directory.me, here, target)
             except Refused:
                 refusal = access.NOT_THAT_ONE
@@ -137,17 +136,9 @@ class History:
             raise ValueError(refusal)
 
     def _read_channel(self, channel: str, oldest: float, below: str, enough: int | None) -> Reading:
-        def pages(below: str) -> Iterator[Page]:
-            while True:
-                yield (
-                    page := self._slack.reader.history(
-                        channel, oldest, below, self._limits.page_size
-                    )
-                )
-                below = page.messages[0].ts
-
+        pages = self._slack.reader.history_pages(channel, oldest, below, self._limits.page_size)
         found: list[Message] = []
-        for page in self._bounded(pages(below)):
+        for page in self._bounded(pages):
             found += reversed(page.messages)
             if enough and len(found) > enough:
                 break
@@ -156,37 +147,23 @@ class History:
     def _read_thread(self, thread: ThreadKey, oldest: float, below: str) -> Reading:
         pages = list(self._bounded(self._slack.reader.thread_pages(thread, oldest, below)))
         latest, is_complete = float(below or "inf"), not pages[-1].more
-        found = {
-            each.at: each for page in pages for each in page.messages if oldest < each.at < latest
-        }
+        found = [each for each in in_order(pages) if oldest < each.at < latest]
         # Slack may page from either end, and what is read must be continued from that end.
-        runs = [
-            times
-            for page in pages
-            if (times := [each.at for each in page.messages if each.is_reply])
-        ]
+        replies = ([each.at for each in page.messages if each.is_reply] for page in pages)
+        runs = list(filter(None, replies))
         if not is_complete and len(runs) < 2:
             raise ValueError(
                 "Slack gave too little of this thread. Narrow it with oldest or latest."
             )
-        backwards = not is_complete and runs[0][0] > runs[-1][0]
-        ordered = [found[at] for at in sorted(found, reverse=backwards)]
-        return Reading(
-            [each for each in ordered if each.is_reply or not backwards], backwards, is_complete
-        )
+        if is_backwards := not is_complete and runs[0][0] > runs[-1][0]:
+            found = [each for each in reversed(found) if each.is_reply]
+        return Reading(found, newest_first=is_backwards, is_complete=is_complete)
 
     def _bounded(self, pages: Iterator[Page]) -> Iterator[Page]:
         """Up to the page limit. Once there is something to show, a rate limit ends it early."""
-        page = next(pages)
-        yield page
-        for _ in range(self._limits.pages - 1):
-            if not page.more:
-                return
-            try:
-                page = next(pages)
-            except Unavailable:
-                return
-            yield page
+        yield next(pages)
+        with suppress(Unavailable):
+            yield from islice(pages, self._limits.pages - 1)
 
     def _matches(self, query: _Query, message: Message) -> bool:
         if query.action != "find_messages":
@@ -202,12 +179,10 @@ class History:
             "ts": message.ts,
             "time": prompt.when(said.at),
             "from": self._name(said.author),
+            "text": text[:text_limit],
         }
-        entry["text"] = text[:text_limit]
-        if len(text) > text_limit:
-            entry["cut"] = (
-                f"{len(text) - text_limit} more characters; fetched with limit 1, more shows"
-            )
+        if (cut := len(text) - text_limit) > 0:
+            entry["cut"] = f"{cut} more characters; fetched with limit 1, more shows"
         if message.latest_reply:
             entry["has_replies"] = True
         if message.files:

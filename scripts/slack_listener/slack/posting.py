@@ -70,24 +70,21 @@ class Poster:
         if buttons_for:
             buttons = [_button(each, buttons_for) for each in BUTTONS]
             blocks.append({"type": "actions", "elements": buttons})
-        # `text` is only for notifications and screen readers, and has a lower limit.
-        metadata = messages.metadata(marker) if marker else None
         self._client.call(
             "chat.update",
             channel=channel,
             ts=ts,
             blocks=blocks,
-            text=text[-900:],
-            metadata=metadata,
+            text=text[-900:],  # Only for notifications and screen readers, with a lower limit.
+            metadata=messages.metadata(marker) if marker else None,
         )
 
     def delete(self, channel: str, ts: str) -> None:
         self._unless("message_not_found", "chat.delete", channel=channel, ts=ts)
 
     def react(self, channel: str, ts: str, name: str, *, add: bool = True) -> None:
-        done, method = (
-            ("already_reacted", "reactions.add") if add else ("no_reaction", "reactions.remove")
-        )
+        method = "reactions.add" if add else "reactions.remove"
+        done = "already_reacted" if add else "no_reaction"
         self._unless(done, method, channel=channel, timestamp=ts, name=name)
 
     def reactions(self, channel: str, ts: str) -> dict[str, list[str]]:

@@ -1,12 +1,14 @@
 """Reading channels and threads, inside their call budgets."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from slack_listener.clock import Clock
-from slack_listener.rules.cursors import Page
-from slack_listener.rules.message import Message, ThreadKey, timestamp
+from slack_listener.rules.cursors import Page, in_order
+from slack_listener.rules.message import Message, ThreadKey
+from slack_listener.rules.times import timestamp
 from slack_listener.settings import Settings
 from slack_listener.slack import messages
 from slack_listener.slack.budget import Budget
@@ -22,7 +24,10 @@ _END_OF_TIME = "9999999999.000000"
 
 
 class Reader:
-    """The `_page` methods leave counting to the scanner, which plans its calls ahead."""
+    """The `_page` methods leave counting to the scanner, which plans its calls ahead.
+
+    The others count each page, and wait a little for room.
+    """
 
     def __init__(self, client: Client, clock: Clock, settings: Settings) -> None:
         self.budgets = {
@@ -30,7 +35,7 @@ class Reader:
         }
         self._client = client
         self._clock = clock
-        self._can_borrow_user = settings.scope == "all-accessible"
+        self._can_borrow_user = settings.searches
         self._wanted_until = dict.fromkeys(self.budgets, 0.0)
 
     def history_page(
@@ -63,49 +68,64 @@ class Reader:
         until = max(self._client.holds.get(method, 0), self._wanted_until[method])
         return max(until - self._clock.now(), self.budgets[method].wait_seconds())
 
-    def history(
+    def history_pages(
         self, channel: str, oldest: float, below: str = "", limit: int = PAGE_LIMIT
-    ) -> Page:
-        self._queue_for(HISTORY)
-        return self.history_page(channel, oldest, below, limit)
+    ) -> Iterator[Page]:
+        """From the newest page to the oldest."""
+        read = partial(self.history_page, channel, oldest, limit=limit)
+        page = self._in_budget(HISTORY, partial(read, below))
+        yield page
+        while page.more:
+            page = self._in_budget(HISTORY, partial(read, page.messages[0].ts))
+            yield page
 
-    def thread_pages(self, thread: ThreadKey, oldest: float, below: str = "") -> Iterator[Page]:
-        page = None
-        while page is None or page.more:
-            self._queue_for(REPLIES)
-            page = self.replies_page(thread, oldest, page.more if page else "", below)
+    def thread_pages(
+        self, thread: ThreadKey, oldest: float, below: str = "", cursor: str = ""
+    ) -> Iterator[Page]:
+        read = partial(self.replies_page, thread, oldest, below=below)
+        page = self._in_budget(REPLIES, partial(read, cursor))
+        yield page
+        while page.more:
+            page = self._in_budget(REPLIES, partial(read, page.more))
             yield page
 
     def thread(self, thread: ThreadKey, oldest: float = 0) -> list[Message]:
-        """All of a thread from `oldest` on, in order. A deleted thread is an empty one."""
-        found: dict[str, Message] = {}
+        """From `oldest` on, in order. A deleted thread is an empty one.
+
+        An app capped at one call a minute makes do with one page.
+        """
+        pages: list[Page] = []
         try:
             for page in self.thread_pages(thread, oldest):
-                found |= {each.ts: each for each in page.messages if each.at >= oldest}
+                pages.append(page)
+        except Throttled:
+            if not pages:
+                raise
         except Refused as refusal:
             if refusal.code != "thread_not_found":
                 raise
-        return sorted(found.values(), key=lambda each: each.at)
+        return [each for each in in_order(pages) if each.at >= oldest]
 
-    def _queue_for(self, method: str) -> None:
+    def _in_budget(self, method: str, read: Callable[[], Page]) -> Page:
         budget = self.budgets[method]
-        while (
-            held := self._client.holds.get(method, 0) - self._clock.now()
-        ) > 0 or not budget.take():
-            wait = max(held, budget.wait_seconds())
+        while self._held_seconds(method) > 0 or not budget.take():
+            wait = max(self._held_seconds(method), budget.wait_seconds())
             self._wanted_until[method] = self._clock.now() + wait + 0.5
             if wait > QUEUE_SECONDS:
                 raise Throttled(f"{method}: rate limited", wait)
             time.sleep(max(wait, 0))
+        return read()
+
+    def _held_seconds(self, method: str) -> float:
+        return self._client.holds.get(method, 0) - self._clock.now()
 
     def _read(self, method: str, **arguments: Any) -> dict[str, Any]:
         try:
             return self._client.call(method, include_all_metadata=True, **arguments)
         except Refused as refusal:
             # Search finds requests in public channels that the bot may post in but not read.
-            if not (
-                self._can_borrow_user and method == REPLIES and refusal.code == "not_in_channel"
-            ):
+            is_outside = method == REPLIES and refusal.code == "not_in_channel"
+            if not (self._can_borrow_user and is_outside):
                 raise
         return self._client.call(method, token="user_token", include_all_metadata=True, **arguments)
 

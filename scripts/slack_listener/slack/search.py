@@ -5,18 +5,18 @@ threads; they are then read like any other.
 """
 
 import re
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from slack_listener.rules import permalink
 from slack_listener.rules.message import Message
+from slack_listener.rules.times import DAY_SECONDS, day
 from slack_listener.slack.client import Client
 
 _PAGES = 100  # Slack's own limit.
 
 
-def queries(bot_user: str, phrases: set[str]) -> list[str]:
+def queries(bot_user: str, phrases: Iterable[str]) -> list[str]:
     """Bare words: `@` defeats the index, and other punctuation would be read as modifiers."""
     words = {" ".join(re.findall(r"\w+", phrase.lower())) for phrase in phrases}
     return [f"<@{bot_user}>", *sorted(filter(None, words))]
@@ -25,10 +25,10 @@ def queries(bot_user: str, phrases: set[str]) -> list[str]:
 def matches(client: Client, query: str, since: float) -> Iterator[Message]:
     """Newest first, each with only its place and its text."""
     # `after:` excludes the day that it names, in a time zone that we do not know.
-    day = time.strftime("%Y-%m-%d", time.gmtime(since - 2 * 86_400))
+    after = day(since - 2 * DAY_SECONDS)
     for page in range(1, _PAGES + 1):
         found = client.call(
-            "search.messages", token="user_token", query=f"{query} after:{day}",
+            "search.messages", token="user_token", query=f"{query} after:{after}",
             sort="timestamp", sort_dir="desc", count=100, page=page,
         )["messages"]  # fmt: skip
         for match in found["matches"]:

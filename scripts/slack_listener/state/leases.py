@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from slack_listener import logs
 from slack_listener.clock import Clock
@@ -51,9 +52,7 @@ class Lease:
     def renew(self) -> None:
         with self._writing:
             # Dated before the check, so that a write that comes late has expired already.
-            term = _Term(
-                self._term.owner, self._term.seconds, self._clock.now() + self._term.seconds
-            )
+            term = replace(self._term, expires_at=self._clock.now() + self._term.seconds)
             self.check()
             self._records.put(self._key, term)
             if not self.is_live:

@@ -17,9 +17,10 @@ from slack_listener.errors import LeaseLost, SetupError
 from slack_listener.rules.cursors import Progress
 from slack_listener.rules.message import Identity, Message, ThreadKey
 from slack_listener.rules.thread import Request, Thread
+from slack_listener.rules.times import day
 from slack_listener.state.leases import Lease, Leases
 from slack_listener.state.records import Records
-from slack_listener.state.spending import Spending, day
+from slack_listener.state.spending import Spending
 from slack_listener.state.store import Store
 
 
@@ -91,7 +92,7 @@ class Ledger:
         return self.records.get(_home(key, self._moves(key)), Thread) or Thread(key)
 
     def thread_keys(self) -> list[ThreadKey]:
-        return sorted({ThreadKey(*key.split(":")[1:3]) for key in self.records.keys("thread:")})
+        return self._threads_under("thread:")
 
     def save(self, thread: Thread, lease: Lease) -> None:
         if lease not in self._homes:
@@ -107,7 +108,7 @@ class Ledger:
 
     def failed_threads(self, at: float) -> list[ThreadKey]:
         """Where a request failed on the UTC day of `at`."""
-        return [ThreadKey(*key.split(":")[2:]) for key in self.records.keys(f"failed:{day(at)}:")]
+        return self._threads_under(f"failed:{day(at)}:")
 
     def use_approval(self, thread: ThreadKey, action: str) -> bool:
         """True once for each action, so that it cannot run again after a crash."""
@@ -133,6 +134,10 @@ class Ledger:
 
     def save_progress(self, progress: Progress) -> None:
         self.records.put("progress", progress)
+
+    def _threads_under(self, prefix: str) -> list[ThreadKey]:
+        keys = self.records.keys(prefix)
+        return sorted({ThreadKey.parse(key.removeprefix(prefix)) for key in keys})
 
     def _moves(self, key: ThreadKey) -> int:
         """Counted by probing, as a listing costs a KV store a call for each thousand keys."""

@@ -6,18 +6,11 @@ the figures in its name. One listing then adds them up.
 These names sort after `lease:`, so that they never lengthen the listings of an idle tick.
 """
 
-import time
-
 from slack_listener.rules.events import Usage
 from slack_listener.rules.message import Message
 from slack_listener.rules.thread import Turn
+from slack_listener.rules.times import HOUR_SECONDS, day
 from slack_listener.state.records import Records
-
-HOUR_SECONDS = 3600
-
-
-def day(at: float) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(at))
 
 
 class Spending:

@@ -37,9 +37,8 @@ class SqliteStore:
         return rows[0] if rows else None
 
     def create(self, key: str, value: bytes) -> bool:
-        return bool(
-            self._run("INSERT OR IGNORE INTO records VALUES (?, ?) RETURNING 1", key, value)
-        )
+        rows = self._run("INSERT OR IGNORE INTO records VALUES (?, ?) RETURNING 1", key, value)
+        return bool(rows)
 
     def put(self, key: str, value: bytes) -> None:
         self._run("INSERT OR REPLACE INTO records VALUES (?, ?)", key, value)

@@ -11,7 +11,7 @@ from slack_listener.agent.interface import Backend
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
 from slack_listener.rules.redaction import Mask
-from slack_listener.settings import DEFINITIONS, Settings, is_secret, load
+from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, Settings, is_secret, load
 from slack_listener.slack.workspace import Workspace
 from slack_listener.state.choice import make_state_dir, open_store
 from slack_listener.state.ledger import Ledger
@@ -29,7 +29,7 @@ _MODEL_SECRETS = [
 def load_settings(variables: Mapping[str, str], run: "Run | None") -> Settings:
     """In a run, the secrets and the model may come from the platform."""
     if run is None:
-        return load(variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+        return load(variables, required=NEEDED_TO_ANSWER)
     wanted = [each.variable for each in DEFINITIONS.values() if each.secret]
     wanted += _MODEL_SECRETS if "LLM_MODEL" in variables else []
     wanted += DEFINITIONS["secret_names"].read(variables.get("AGENT_SECRETS", ""))
@@ -84,4 +84,4 @@ def open_backend(settings: Settings, run: "Run | None") -> Backend:
             )
         url, key = run.agent_server
         urls = (url,)
-    return ServerBackend(urls, key, int(settings.file_limit_mb * 1_000_000))
+    return ServerBackend(urls, key, settings.file_limit_bytes)

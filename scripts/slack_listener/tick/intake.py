@@ -44,7 +44,7 @@ class Intake:
     def _view(self, message: Message) -> ThreadView:
         # Claims first: one that is released in between is then found in the record.
         claims = self._ledger.claims(message.thread)
-        follow_seconds = self._slack.settings_for(message.channel).follow_days * 86_400
+        follow_seconds = self._slack.settings_for(message.channel).follow_seconds
         return threads.view(self._ledger.thread(message.thread), claims, message, follow_seconds)
 
 

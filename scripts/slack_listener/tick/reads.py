@@ -40,14 +40,6 @@ class Reads:
         self._in_scope = scope.named_ids(services.settings)
         self._listing_tried = threading.Event()
 
-    @property
-    def phrases(self) -> set[str]:
-        tables = self._settings.overrides.values()
-        return {
-            *self._settings.phrases,
-            *(each for table in tables for each in table.get("phrases", ())),
-        }
-
     def listing(self) -> Move:
         """Runs beside the reads of known channels, which wait for it before they claim."""
         try:
@@ -74,12 +66,11 @@ class Reads:
             return lambda: None
         page = self._slack.reader.history_page(channel, self._horizon(cursor), sweep.below)
         self._claim(channel, cursor, page)
-        return partial(
-            self._move_channel, cursor, page, partial(cursor.took_older, sweep, page, self._now())
-        )
+        took = partial(cursor.took_older, sweep, page, self._now())
+        return partial(self._move_channel, cursor, page, took)
 
     def replies(self, key: str) -> Move:
-        thread, cursor = ThreadKey(*key.split(":")), self._progress.threads[key]
+        thread, cursor = ThreadKey.parse(key), self._progress.threads[key]
         started, expected = time.monotonic(), cursor.expected
         try:
             page = self._slack.reader.replies_page(thread, cursor.floor, cursor.more)
@@ -89,7 +80,7 @@ class Reads:
             if refusal.code == "invalid_cursor":
                 return partial(setattr, cursor, "more", "")
             raise
-        self._claim(thread.channel, cursor, page, anywhere=self._settings.scope == "all-accessible")
+        self._claim(thread.channel, cursor, page, anywhere=self._settings.searches)
         return partial(cursor.took, page, self._ago(started), expected)
 
     def search(self, query: str) -> Move:
@@ -97,10 +88,10 @@ class Reads:
         start = began - self._settings.lookback_minutes * 60
         cursor = self._progress.searches.get(query) or Cursor(start, start)
         found = cursor.unseen(list(search.matches(self._slack.client, query, cursor.floor)))
-        hits = []
+        phrases, hits = self._settings.all_phrases, []
         for match in found:
             called = directory.me.user in markup.mentions(match.text)
-            if not (called or triggers.has_phrase(match.text, tuple(self.phrases))):
+            if not (called or triggers.has_phrase(match.text, phrases)):
                 continue
             if scope.can_answer_in(match.channel, directory):
                 hits.append(match)
@@ -156,7 +147,7 @@ class Reads:
         # first direct message, a rename. That may have been hours ago, and a request with it.
         is_same = progress.listed_for == asked_for
         start = (progress.listed_at if is_same else now) - settings.lookback_minutes * 60
-        recent = now - settings.catch_up_hours * 3600
+        recent = now - settings.catch_up_seconds
         absent = {
             key: each for key, each in progress.absent.items() if is_same and each.swept > recent
         }
@@ -172,7 +163,7 @@ class Reads:
 
     def _horizon(self, cursor: ChannelCursor) -> float:
         """Measured from the cursor, so that it covers parents that were young during downtime."""
-        return min(cursor.floor, cursor.swept - self._settings.horizon_hours * 3600)
+        return min(cursor.floor, cursor.swept - self._settings.horizon_seconds)
 
     def _ago(self, started: float) -> float:
         """When a read began. Its own response may have corrected the clock since."""

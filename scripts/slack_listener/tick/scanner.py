@@ -33,13 +33,13 @@ class Scanner:
         self.is_opening = True  # The first pass, which every tick makes.
         self.is_identified = False
         self._services = services
+        self._settings = settings = services.settings
+        self._phrases = settings.all_phrases
         self._now = services.clock.now
         self._header = header
         self._wake = wake
         self._reads = Reads(services, intake, self.progress, self.identify)
-        self._paces = {
-            each: Pace(services.settings.reads_per_minute) for each in (HISTORY, REPLIES)
-        }
+        self._paces = {each: Pace(settings.reads_per_minute) for each in (HISTORY, REPLIES)}
         self._pool = ThreadPoolExecutor(64)
         self._running: dict[Read, Future[Move]] = {}
         self._resting: dict[Read, float] = {}
@@ -80,10 +80,8 @@ class Scanner:
         services, progress, now = self._services, self.progress, self._now()
         self._collect()
         self._take_followed()
-        anywhere = services.settings.scope == "all-accessible"
-        agenda.drop_spent_threads(
-            progress, now, services.settings.retention_seconds, anywhere=anywhere
-        )
+        retention_seconds, anywhere = self._settings.retention_seconds, self._settings.searches
+        agenda.drop_spent_threads(progress, now, retention_seconds, anywhere=anywhere)
         holds = dict(services.slack.client.holds)
         progress.holds = {each: at for each, at in holds.items() if at > now - CAREFUL_SECONDS}
         progress.calls = {
@@ -150,9 +148,9 @@ class Scanner:
 
     def _start_unbudgeted(self) -> None:
         reads = [Read("listing")]
-        if self.is_identified and self._services.settings.scope == "all-accessible":
-            me = self._services.slack.directory.me
-            reads += [Read("search", each) for each in search.queries(me.user, self._reads.phrases)]
+        if self.is_identified and self._settings.searches:
+            queries = search.queries(self._services.slack.directory.me.user, self._phrases)
+            reads += [Read("search", each) for each in queries]
         for read in reads:
             if self._is_free(read, self._now()) and not (self.is_opening and read in self._opened):
                 self._opened.add(read)
@@ -188,9 +186,8 @@ class Scanner:
     def _failed(self, read: Read, error: Exception) -> None:
         now, progress = self._now(), self.progress
         self._services.is_healthy = False
-        self._resting[read] = now + (
-            REST_SECONDS if isinstance(error, Unavailable) else QUIET_SECONDS
-        )
+        rest_seconds = REST_SECONDS if isinstance(error, Unavailable) else QUIET_SECONDS
+        self._resting[read] = now + rest_seconds
         if cursor := progress.channels.get(read.target) or progress.threads.get(read.target):
             cursor.read_at = now  # To the back of the line. What it has read stays as it was.
         if isinstance(error, SetupError):
@@ -210,13 +207,10 @@ class Scanner:
             thread, request_at, active = self._followed.get()
             channel = progress.channels.get(thread.channel)
             is_new = str(thread) not in progress.threads
-            cursor = self._reads.expect(
-                thread, 0, min(channel.floor, request_at) if channel else request_at
-            )
+            since = min(channel.floor, request_at) if channel else request_at
+            cursor = self._reads.expect(thread, 0, since)
             at = now if active else request_at
-            cursor.followed_until = max(
-                cursor.followed_until, at + self._services.settings.follow_days * 86_400
-            )
+            cursor.followed_until = max(cursor.followed_until, at + self._settings.follow_seconds)
             for each in filter(None, (cursor, channel)):
                 each.active_at = max(each.active_at, at)
             if is_new:

@@ -23,7 +23,7 @@ def resolve(settings: Settings, directory: Directory) -> Scope:
     channels, problems = named_ids(settings), []
     if settings.scope == "all-public":
         channels = {each.id for each in directory.joined("public_channel")}
-    elif settings.scope == "all-accessible":
+    elif settings.searches:
         channels = {each.id for each in public_and_private(directory)}
     elif names := [each for each in settings.channels if each.startswith("#")]:
         joined = {f"#{each.name}": each.id for each in public_and_private(directory)}

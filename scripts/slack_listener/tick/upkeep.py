@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from slack_listener import logs
 from slack_listener.agent import folders
 from slack_listener.rules.message import ThreadKey
-from slack_listener.state.spending import day
+from slack_listener.rules.times import DAY_SECONDS, HOUR_SECONDS, day
 from slack_listener.turn.services import Services
 
-EVERY_SECONDS = 3600
+EVERY_SECONDS = HOUR_SECONDS
 LIMIT_SECONDS = 5  # What is left over waits for the next tick.
-DAY_SECONDS = 86_400
 
 
 def prune(services: Services) -> bool:
@@ -43,7 +42,7 @@ def _steps(services: Services) -> Iterator[None]:
                 ledger.records.delete(name)
                 yield
     for name in ledger.leases.names() - {str(key) for key in unfinished}:
-        if ":" in name and (left_behind := ledger.hold(ThreadKey(*name.split(":")))):
+        if ":" in name and (left_behind := ledger.hold(ThreadKey.parse(name))):
             left_behind.release()
 
 

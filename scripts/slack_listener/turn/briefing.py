@@ -15,7 +15,7 @@ from slack_listener.rules import history_access, prompt, risk
 from slack_listener.rules.events import Usage
 from slack_listener.rules.message import File, Message, is_direct
 from slack_listener.rules.thread import Request, Turn, Verdict
-from slack_listener.slack.client import Refused, Throttled
+from slack_listener.slack.client import Refused
 from slack_listener.slack.files import FileRefused
 from slack_listener.turn.desk import Desk
 
@@ -66,6 +66,7 @@ class Briefing:
             confined=self._backend.is_confined(),
         )
         cloned = prompt.REPOSITORY if settings.repository else ""
+        may_read_history = history_access.may_offer_tool(self._slack.directory.me)
         return Job(
             thread=desk.key,
             conversation=desk.thread.conversation,
@@ -78,20 +79,16 @@ class Briefing:
             repository=settings.repository,
             skills=tuple(map(str, settings.skills)),
             mcp_servers=self._mcp_servers(),
-            history_tool=settings.history_tool
-            and history_access.may_offer_tool(self._slack.directory.me),
+            history_tool=settings.history_tool and may_read_history,
             verdict=self._verdict(),
         )
 
     def _verdict(self) -> Verdict | None:
         desk, verdict = self._desk, self._desk.thread.verdict
-        if (
-            not verdict
-            or verdict.refusal
-            or desk.services.ledger.use_approval(desk.key, verdict.action)
-        ):
+        if verdict is None or verdict.refusal:
             return verdict
-        return Verdict(verdict.action, prompt.OUTCOME_UNKNOWN)
+        is_unused = desk.services.ledger.use_approval(desk.key, verdict.action)
+        return verdict if is_unused else Verdict(verdict.action, prompt.OUTCOME_UNKNOWN)
 
     def _mcp_servers(self) -> dict[str, object]:
         secrets = self._desk.settings.agent_secrets
@@ -105,15 +102,10 @@ class Briefing:
         is_rebuilding = desk.thread.is_rebuilt and not self._told_until
         if not (requests[-1].message.is_reply and (desk.settings.thread_context or is_rebuilding)):
             return []
-        found: dict[float, Message] = {}
         try:
-            for page in self._slack.reader.thread_pages(desk.key, self._told_until):
-                found |= {each.at: each for each in page.messages}
+            found = self._slack.reader.thread(desk.key, self._told_until)
         except Refused:
-            pass
-        except Throttled:
-            if not found:  # An app capped at one call a minute makes do with one page.
-                raise
+            return []
         handled = {each.request for each in desk.thread.outcomes}
 
         def belongs(message: Message) -> bool:
@@ -123,7 +115,7 @@ class Briefing:
                 return not message.is_reply or (is_rebuilding and message.marker[:1].isdigit())
             return desk.settings.thread_context or message.ts in handled
 
-        return [found[at] for at in sorted(found) if belongs(found[at])]
+        return list(filter(belongs, found))
 
     def _note(self, request: Request, before: list[Message], is_opening: bool) -> Note:
         desk, message = self._desk, request.message
@@ -131,9 +123,8 @@ class Briefing:
         names = self._slack.names_in([message, *before[:1], *before[::-1], *recent[::-1]])
         parts = []
         if is_opening and desk.thread.is_rebuilt:
-            parts += (
-                [prompt.REBUILT, prompt.RESTARTED] if self._turn.interrupted else [prompt.REBUILT]
-            )
+            parts.append(prompt.REBUILT)
+            parts += [prompt.RESTARTED] if self._turn.interrupted else []
         for title, messages in (("Earlier in the channel", recent), ("In this thread", before)):
             if messages:
                 parts.append(prompt.context(title, [prompt.said(each, names) for each in messages]))
@@ -153,7 +144,9 @@ class Briefing:
         desk = self._desk
         if count := desk.settings.channel_recent:
             with suppress(Refused):
-                page = self._slack.reader.history(desk.key.channel, 0, desk.key.ts, count)
+                page = next(
+                    self._slack.reader.history_pages(desk.key.channel, 0, desk.key.ts, count)
+                )
                 return [each for each in page.messages if not each.housekeeping]
         return []
 
@@ -182,8 +175,7 @@ class Briefing:
             yield f"Attached file: {self._backend.attach(desk.key, desk.thread.conversation, path)}"
             is_image = file in shown and file.mimetype in IMAGE_TYPES
             if is_image and path.stat().st_size <= IMAGE_LIMIT_BYTES:
-                images.append(
-                    f"data:{file.mimetype};base64,{base64.b64encode(path.read_bytes()).decode()}"
-                )
+                encoded = base64.b64encode(path.read_bytes()).decode()
+                images.append(f"data:{file.mimetype};base64,{encoded}")
         if len(files) > FILES_PER_REQUEST:
             yield f"Only {FILES_PER_REQUEST} of the {len(files)} files were fetched."

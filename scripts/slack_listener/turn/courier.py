@@ -1,4 +1,4 @@
-"""Delivering a thread's outbox exactly once: record, send, confirm.
+"""Delivering what a thread is owed exactly once: record, send, confirm.
 
 Slack has no idempotency key. So each try is noted before it is made, and after a try whose
 result is unknown, the thread is searched for the post's marker before it is sent again.
@@ -21,8 +21,8 @@ from slack_listener.rules.splitting import split
 from slack_listener.rules.thread import Delivery, Edit, Post, Reaction, Upload, request_time
 from slack_listener.slack.client import Refused, Throttled, Uncertain
 from slack_listener.slack.posting import BAD_SHAPE, ThreadGone
+from slack_listener.turn import outbox
 from slack_listener.turn.desk import Desk
-from slack_listener.turn.handouts import read_handout
 from slack_listener.turn.patience import TRIES, Patience
 
 SMALLEST_MARKDOWN_BYTES = 600
@@ -44,21 +44,19 @@ class Courier:
         self._slack = desk.services.slack
         self._deferred: Delivery | None = None
         # An earlier holder may have sent these without managing to say so.
-        self._inherited = list(desk.thread.outbox)
+        self._inherited = list(desk.thread.deliveries)
         # How long a post that Slack accepted may take to show in a read.
         self._settle_seconds = desk.settings.lease_seconds / 6
 
     @property
     def owes_words(self) -> bool:
-        return any(isinstance(each, Post | Upload) for each in self._thread.outbox)
+        return any(isinstance(each, Post | Upload) for each in self._thread.deliveries)
 
     def flush(self) -> None:
         """Send what can be sent now. Words go in order, and ahead of edits and reactions."""
         self._desk.save()
-        while outbox := self._thread.outbox:
-            item = min(
-                outbox, key=lambda each: (isinstance(each, Reaction), isinstance(each, Edit))
-            )
+        while self._thread.deliveries:
+            item = min(self._thread.deliveries, key=_rank)
             if item is not self._deferred:
                 self.patience.reset()
             elif not self.patience.is_due:
@@ -84,7 +82,7 @@ class Courier:
         except ThreadGone:
             self._remove_stray(item)
             logs.warning("thread_deleted", thread=self._desk.key, effect="its answer was dropped")
-        self._thread.outbox[:] = [each for each in self._thread.outbox if each is not item]
+        self._thread.deliveries[:] = [each for each in self._thread.deliveries if each is not item]
 
     def _defer(self, item: Delivery, error: Exception) -> None:
         desk = self._desk
@@ -98,7 +96,7 @@ class Courier:
             and desk.now() - self._thread.active_at > desk.settings.retention_seconds
         ):
             logs.warning("delivery_given_up", thread=desk.key, error=error)
-            self._thread.outbox.remove(item)
+            self._thread.deliveries.remove(item)
         elif not isinstance(error, Unavailable):
             desk.services.report(f"An answer in {desk.key.channel} is kept, undelivered. {error}")
 
@@ -131,13 +129,13 @@ class Courier:
         if upload.file_id and self._find(upload):
             return
         try:
-            upload.file_id = self._slack.files.stage(name, read_handout(desk, upload))
+            upload.file_id = self._slack.files.stage(name, outbox.read(desk, upload))
             self._try(upload, lambda: self._slack.files.share(desk.key, upload.file_id, name))
             logs.info("uploaded", thread=desk.key, marker=upload.marker)
         except (OSError, Refused) as error:
             why = "it is no longer on this machine" if isinstance(error, OSError) else str(error)
             text = wording.files_left_out([(name, why)])
-            self._thread.outbox.append(Post(upload.marker, desk.voice.quote(text)))
+            self._thread.deliveries.append(Post(upload.marker, desk.voice.quote(text)))
 
     def _decorate(self, item: Edit | Reaction) -> None:
         poster, channel = self._slack.poster, self._desk.key.channel
@@ -203,7 +201,8 @@ class Courier:
         """An unconfirmed post under a deleted parent has landed in the channel."""
         if isinstance(item, Post) and item.tried_at:
             channel = self._desk.key.channel
-            for found in self._slack.reader.history(channel, request_time(item.marker)).messages:
+            newest = next(self._slack.reader.history_pages(channel, request_time(item.marker)))
+            for found in newest.messages:
                 if found.marker == item.marker and self._slack.directory.me.wrote(found):
                     self._slack.poster.delete(channel, found.ts)
 
@@ -213,9 +212,13 @@ class Courier:
         *earlier, last = split(post.text, max(math.ceil(size * 0.6), SMALLEST_MARKDOWN_BYTES))
         pieces = [Post(f"{post.marker}.{size}.{n}", text) for n, text in enumerate(earlier)]
         pieces.append(Post(post.marker, last, plain=not earlier))
-        outbox = self._thread.outbox
-        at = next(n for n, each in enumerate(outbox) if each is post)
-        outbox[at:at] = pieces
+        deliveries = self._thread.deliveries
+        at = next(n for n, each in enumerate(deliveries) if each is post)
+        deliveries[at:at] = pieces
+
+
+def _rank(item: Delivery) -> tuple[bool, bool]:
+    return isinstance(item, Reaction), isinstance(item, Edit)
 
 
 def _shows(message: Message, item: Post | Upload) -> bool:

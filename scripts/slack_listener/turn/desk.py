@@ -84,10 +84,10 @@ class Desk:
         thread = self.thread
         if self.painter.is_clean:
             thread.card_since = 0.0
-        is_done = not (thread.outbox or thread.card_since)
+        is_done = not (thread.deliveries or thread.card_since)
         finished = [each for each in self.claims if is_done and thread.finished(each)]
         if len(finished) == len(self.claims):
-            replies.forget_old_outcomes(thread, self.now() - self.settings.catch_up_hours * 3600)
+            replies.forget_old_outcomes(thread, self.now() - self.settings.catch_up_seconds)
         self.save()
         for request_id in finished:
             self.services.ledger.release_claim(self.key, request_id)
@@ -95,7 +95,7 @@ class Desk:
 
     def _admit(self, request: Request) -> None:
         thread, now, ledger = self.thread, self.now(), self.services.ledger
-        is_late = not request.retry and now - _time(request) > self.settings.catch_up_hours * 3600
+        is_late = not request.retry and now - _time(request) > self.settings.catch_up_seconds
         if is_late and _time(request) <= ledger.forgotten_until(self.key.channel):
             ledger.release_claim(self.key, request.id)  # Its thread was answered, then pruned.
             return

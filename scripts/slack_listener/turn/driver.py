@@ -65,7 +65,7 @@ class _Driver:
         self._cancel_ended_work()
         self._courier.flush()
         self._reconcile_buttons()
-        if not (self._services.is_stopping):
+        if not self._services.is_stopping:
             self._begin_turn()
             turn = self._thread.turn
             if turn and not turn.approval and self._starting.is_due:
@@ -80,13 +80,12 @@ class _Driver:
             is_flood = limits.is_over_hourly_limit(desk, lead)
             if is_flood and lead.decision.from_bot and not spending.is_first_refusal(lead.message):
                 # Told once. A reply each time would feed a bot that answers our replies.
-                replies.finish(
-                    thread, desk.voice, [lead], Result.FAILED, "", desk.now(), Cause.RATE_LIMIT
-                )
+                cause = Cause.RATE_LIMIT
+                replies.finish(thread, desk.voice, [lead], Result.FAILED, "", desk.now(), cause)
             elif is_flood:
                 desk.fail([lead], Cause.RATE_LIMIT)
-            elif cause := limits.over_budget(desk, Usage()):
-                desk.fail(requests, cause)
+            elif cap := limits.over_budget(desk, Usage()):
+                desk.fail(requests, cap)
             else:
                 thread.turn = Turn([each.id for each in requests], desk.now())
 
@@ -143,7 +142,7 @@ class _Driver:
         desk, courier, turn = self._desk, self._courier, self._thread.turn
         waits = []
         is_worth_it = courier.owes_words or courier.patience.wait_seconds < DECORATION_WAIT_SECONDS
-        if self._thread.outbox and is_worth_it and not courier.patience.is_spent:
+        if self._thread.deliveries and is_worth_it and not courier.patience.is_spent:
             waits.append(courier.patience.wait_seconds)
         gives_up = self._starting.is_spent or self._services.is_stopping
         if turn and not turn.approval and not gives_up:

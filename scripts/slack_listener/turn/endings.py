@@ -4,7 +4,8 @@ from slack_listener import logs
 from slack_listener.rules import approvals, events, prompt, replies, risk, wording
 from slack_listener.rules.events import Cause, Ending
 from slack_listener.rules.thread import Result, Turn, Verdict
-from slack_listener.turn import handouts
+from slack_listener.rules.times import HOUR_SECONDS
+from slack_listener.turn import outbox
 from slack_listener.turn.desk import Desk
 
 CRASHES_ALLOWED = 3
@@ -47,14 +48,14 @@ def count_crash(desk: Desk, turn: Turn, detail: str) -> None:
 
 
 def _answer(desk: Desk, turn: Turn, text: str) -> None:
-    files = handouts.gather(desk, turn.requests[0])
+    files = outbox.gather(desk, turn.requests[0])
     # A reply that came too late for the agent to read gets a turn of its own.
     turn.requests[1:] = [each for each in turn.requests[1:] if each in turn.heard]
     text = desk.voice.quote(text) if text.strip() else wording.NO_ANSWER
     if desk.thread.conversation and (link := desk.services.backend.link(desk.thread.conversation)):
         text += f"\n\n[Open the conversation]({link})"
     replies.finish(desk.thread, desk.voice, desk.in_turn(), Result.ANSWERED, text, desk.now())
-    desk.thread.outbox += files
+    desk.thread.deliveries += files
     logs.info("answered", thread=desk.key, request=turn.requests[0], usd=turn.usage.usd)
 
 
@@ -64,6 +65,6 @@ def _ask(desk: Desk, turn: Turn, calls: tuple[events.Call, ...]) -> None:
         desk.thread.verdict = Verdict(risk.action_id(calls), prompt.SUPERSEDED)
         return
     who = approvals.deciders(requests, desk.settings.approvers)
-    expires_at = desk.now() + desk.settings.approval_hours * 3600
+    expires_at = desk.now() + desk.settings.approval_hours * HOUR_SECONDS
     approvals.ask(desk.thread, turn, desk.voice, calls, who, expires_at)
     logs.info("approval_asked", thread=desk.key, request=turn.requests[0])

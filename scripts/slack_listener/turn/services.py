@@ -1,6 +1,5 @@
 """What all of a tick's threads share."""
 
-import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,35 +7,12 @@ from dataclasses import dataclass, field
 from slack_listener import logs
 from slack_listener.agent.interface import Backend
 from slack_listener.clock import Clock
-from slack_listener.rules.message import ThreadKey
 from slack_listener.rules.redaction import Mask
 from slack_listener.settings import Settings
 from slack_listener.slack.cards import Easel
 from slack_listener.slack.workspace import Workspace
 from slack_listener.state.ledger import Ledger
-
-
-class Slots:
-    """Places for running turns, given out in the order in which they were first asked for."""
-
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self.line: list[ThreadKey] = []
-        self._lock = threading.Lock()
-
-    def take(self, who: ThreadKey) -> bool:
-        with self._lock:
-            if who not in self.line:
-                self.line.append(who)
-            return self.line.index(who) < self._count
-
-    def leave(self, who: ThreadKey) -> None:
-        with self._lock:
-            self.line = [each for each in self.line if each != who]
-
-    @property
-    def in_demand(self) -> bool:
-        return bool(self.line)
+from slack_listener.turn.slots import Slots
 
 
 @dataclass

@@ -151,7 +151,7 @@ class TurnSession:
             if self._has_mail:
                 desk.read_claims()
                 self._has_mail = False
-            if desk.thread.outbox and desk.thread.turn is self._turn:  # A stop comes first.
+            if desk.thread.deliveries and desk.thread.turn is self._turn:  # A stop comes first.
                 self._courier.flush()
         return self._events.popleft() if self._events else None
 
@@ -179,9 +179,8 @@ class TurnSession:
     def _charge(self, total: Usage, session: Session) -> None:
         with suppress(Unavailable):  # The next report makes up for it.
             limits.charge(self._desk, self._turn, total)
-            if not self._over_budget and (
-                cause := limits.over_budget(self._desk, self._turn.usage)
-            ):
+            cause = limits.over_budget(self._desk, self._turn.usage)
+            if cause and not self._over_budget:
                 self._over_budget = cause
                 session.pause()
 
@@ -190,9 +189,7 @@ class TurnSession:
         if not (settings.history_tool and (requests := desk.in_turn())):
             session.reply("This tool is switched off.")
             return
-        grant = history_access.authority(
-            requests, settings.history_cross_channel_users, settings.history_channels
-        )
-        session.reply(
-            History(self._services.slack, desk.key, grant, self._services.mask).serve(arguments)
-        )
+        people, channels = settings.history_cross_channel_users, settings.history_channels
+        grant = history_access.authority(requests, people, channels)
+        history = History(self._services.slack, desk.key, grant, self._services.mask)
+        session.reply(history.serve(arguments))

@@ -67,8 +67,6 @@ class ServerBackend:
         return str(self._folder(thread, conversation).attach(file))
 
     def start(self, job: Job, report: Callable[[Event], None]) -> ServerSession:
-        if job.history_tool:
-            logs.warning("no_history_tool", cause="a server cannot call back into a tick")
         folder = self._folder(job.thread, job.conversation)
         return ServerSession(job, self._remote(job.conversation), folder, report)
 

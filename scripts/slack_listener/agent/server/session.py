@@ -189,9 +189,8 @@ class ServerSession:
 
     def _move_on(self) -> Ending | None:
         """The conversation seems to be at rest. Make sure, then do the one next thing."""
-        if self._was_cut_off or (
-            self._transcript.status == "error" and not self._transcript.failure
-        ):
+        has_bare_error = self._transcript.status == "error" and not self._transcript.failure
+        if self._was_cut_off or has_bare_error:
             # It restarted, and without OH_SECRET_KEY a server then forgets every key.
             self._is_equipped = self._has_model = False
         if not self._is_equipped:

@@ -8,7 +8,7 @@ from slack_listener.cli.checks.finding import Finding, fail, ok, warn
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import health
 from slack_listener.rules.wording import duration
-from slack_listener.settings import DEFINITIONS, env_file, load
+from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load
 from slack_listener.settings.sources import read_env_file
 
 _READ_BY_DEPLOY = ("SLACK_SIGNING_SECRET", "AGENT_SERVER_URL")
@@ -17,7 +17,7 @@ _READ_BY_DEPLOY = ("SLACK_SIGNING_SECRET", "AGENT_SERVER_URL")
 def settings(listener: Listener) -> Iterator[Finding]:
     file = env_file(listener.variables)
     if not listener.deployed:  # There, the platform has the secrets and a model.
-        load(listener.variables, required=("SLACK_BOT_TOKEN", "LLM_MODEL"))
+        load(listener.variables, required=NEEDED_TO_ANSWER)
     if not file.exists():
         yield ok("settings", f"from the environment alone, as there is no {file}")
         return

@@ -13,7 +13,8 @@ from slack_listener.cli.checks.finding import Finding, fail, ok, warn
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import mask
 from slack_listener.rules.events import Cause, Died, Ending, Event, Failed
-from slack_listener.rules.message import ThreadKey, timestamp
+from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.times import timestamp
 from slack_listener.tick.assembly import open_backend
 
 TIMEOUT_SECONDS = 90

@@ -11,7 +11,7 @@ from slack_listener.cli.terminal import count
 from slack_listener.rules import pace, scopes
 from slack_listener.rules.message import Channel, is_direct
 from slack_listener.settings import DEFINITIONS
-from slack_listener.slack.client import Refused, Throttled, header
+from slack_listener.slack.client import Refused, Throttled, scopes_of
 from slack_listener.tick import scope
 
 CAPPED_WAIT_SECONDS = 30  # An ordinary limit frees a call sooner than this.
@@ -33,13 +33,12 @@ def check_access(listener: Listener) -> Iterator[Finding]:
     yield from guarded("channels", _channels(listener))
 
 
-def try_token(listener: Listener, name: str) -> set[str]:
+def try_token(listener: Listener, name: str) -> frozenset[str]:
     """Its scopes. Raises if Slack refuses the token in that setting."""
     if name == "bot_token":
-        return set(listener.slack.directory.me.scopes)
+        return listener.slack.directory.me.scopes
     method = "apps.connections.open" if name == "app_token" else "auth.test"
-    response = listener.slack.client.respond(method, token=name)
-    return set(header(response, "x-oauth-scopes").replace(",", " ").split())
+    return scopes_of(listener.slack.client.respond(method, token=name))
 
 
 def joined(listener: Listener) -> dict[str, Channel]:
@@ -86,12 +85,8 @@ def _channels(listener: Listener) -> Iterator[Finding]:
         more = f" and {len(names) - CHANNELS_NAMED} more" if len(names) > CHANNELS_NAMED else ""
         yield ok("channels", f"the bot is in {', '.join(names[:CHANNELS_NAMED])}{more}")
     elif not listener.settings.channels:
-        has_other_work = (
-            listener.settings.direct_messages or listener.settings.scope != "all-public"
-        )
-        yield (warn if has_other_work else fail)(
-            "channels", f"It is in none. Type {invite} in one."
-        )
+        reads_more = listener.settings.direct_messages or listener.settings.scope != "all-public"
+        yield (warn if reads_more else fail)("channels", f"It is in none. Type {invite} in one.")
 
 
 def _cap(listener: Listener) -> Iterator[Finding]:
@@ -130,7 +125,7 @@ def _pace(listener: Listener) -> Iterator[Finding]:
     channels, threads = len(listener.scope.channels), len(listener.ledger.progress().threads)
     channel_round = pace.round_seconds(channels, per_minute)
     channel_bound = pace.QUIET_SECONDS + channel_round
-    longest_interval = pace.thread_interval(settings.follow_days * pace.DAY_SECONDS)
+    longest_interval = pace.thread_interval(settings.follow_seconds)
     thread_bound = max(channel_bound, longest_interval) + pace.round_seconds(threads, per_minute)
     text = (
         f"with {count(channels, 'channel')} and {count(threads, 'followed thread')}, every "
@@ -138,7 +133,7 @@ def _pace(listener: Listener) -> Iterator[Finding]:
         f"within {math.ceil(thread_bound / 60)} min"
     )
     fix = "Read fewer channels, or set SLACK_APP_TOKEN and run `listen` for instant events."
-    if max(channel_bound, thread_bound) > settings.catch_up_hours * 3600:
+    if max(channel_bound, thread_bound) > settings.catch_up_seconds:
         yield fail("pace", f"{text}, when requests are past SLACK_CATCH_UP_HOURS. {fix}")
     elif channel_round > pace.round_seconds(1, per_minute):  # More than one minute's calls.
         yield warn("pace", f"{text}. {fix}")

@@ -8,7 +8,7 @@ from slack_listener.rules import permalink
 from slack_listener.rules.events import Cause
 from slack_listener.rules.message import ThreadKey
 from slack_listener.rules.route import Decision
-from slack_listener.rules.thread import Outcome, Request, Result, Thread, Turn
+from slack_listener.rules.thread import Outcome, Request, Result, Thread, Turn, request_ts
 from slack_listener.state.ledger import Ledger
 
 ANY_WORKSPACE = "https://slack.com"  # So that reading the state needs no token.
@@ -39,7 +39,7 @@ class Attempt(Struct, kw_only=True):
 
     @property
     def ts(self) -> str:
-        return _ts(self.request)
+        return request_ts(self.request)
 
 
 def in_thread(ledger: Ledger, key: ThreadKey) -> list[Attempt]:
@@ -57,7 +57,7 @@ def in_thread(ledger: Ledger, key: ThreadKey) -> list[Attempt]:
 
 
 def _finished(thread: Thread, outcome: Outcome, turn: Turn | None) -> Attempt:
-    is_owed = bool(thread.outbox) and not outcome.delivered_at
+    is_owed = bool(thread.deliveries) and not outcome.delivered_at
     return Attempt(
         request=outcome.request,
         link=_link(thread, outcome.request),
@@ -95,8 +95,4 @@ def _open(thread: Thread, request: Request, is_held: bool) -> Attempt:
 
 
 def _link(thread: Thread, request: str) -> str:
-    return permalink.build(ANY_WORKSPACE, thread.key, _ts(request))
-
-
-def _ts(request: str) -> str:
-    return request.partition("-")[0]
+    return permalink.build(ANY_WORKSPACE, thread.key, request_ts(request))

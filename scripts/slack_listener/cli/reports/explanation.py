@@ -94,8 +94,7 @@ def _scan_obstacle(listener: Listener, message: Message) -> str:
             " (SLACK_POLL_LOOKBACK_MINUTES). Ask again."
         )
     thread = progress.threads.get(str(message.thread)) if message.is_reply else None
-    horizon_seconds = listener.settings.horizon_hours * 3600
-    is_buried = message.at - float(message.thread_ts) > horizon_seconds
+    is_buried = message.at - float(message.thread_ts) > listener.settings.horizon_seconds
     if cursor and is_buried and not thread:
         return "Its thread is older than SLACK_THREAD_HORIZON_HOURS. Ask in a new thread."
     reading = thread if thread and (is_buried or thread.is_behind) else cursor

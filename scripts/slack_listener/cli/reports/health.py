@@ -11,10 +11,9 @@ from slack_listener.cli.reports import attempts
 from slack_listener.cli.reports.attempts import Attempt, Phase
 from slack_listener.rules import wording
 from slack_listener.rules.events import Usage
-from slack_listener.rules.pace import DAY_SECONDS
 from slack_listener.rules.thread import Result
+from slack_listener.rules.times import DAY_SECONDS, day
 from slack_listener.state.ledger import Ledger
-from slack_listener.state.spending import day
 
 STALE_SECONDS = 660  # Two periods of the slowest schedule, push mode's, and a minute.
 THREADS_READ = 200

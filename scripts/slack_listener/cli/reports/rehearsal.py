@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
@@ -20,7 +19,7 @@ from slack_listener.rules.thread import Outcome, Result, Thread
 from slack_listener.rules.triggers import Command
 from slack_listener.slack import search
 from slack_listener.slack.client import Refused, Throttled
-from slack_listener.slack.reading import HISTORY, REPLIES
+from slack_listener.slack.reading import Reader
 
 
 class Routed(Struct):
@@ -42,16 +41,17 @@ class Rehearsal(Struct):
 
 
 def rehearse(listener: Listener, since: float) -> Rehearsal:
-    followed = [ThreadKey(*key.split(":")) for key in listener.ledger.progress().threads]
+    followed = [ThreadKey.parse(key) for key in listener.ledger.progress().threads]
     elsewhere: dict[str, set[ThreadKey]] = {each: set() for each in listener.scope.channels}
     for key in (*followed, *_searched(listener, since)):
         if listener.watches(key.channel):
             elsewhere.setdefault(key.channel, set()).add(key)
     result = Rehearsal(since, [], list(listener.scope.problems))
+    reader = _WaitingReader(listener.slack.client, listener.clock, listener.settings)
 
     def read(channel: str) -> None:
         try:
-            for messages in _threads(listener, channel, since, elsewhere[channel]):
+            for messages in _threads(listener, reader, channel, since, elsewhere[channel]):
                 result.messages.extend(list(_replay(listener, messages, since)))
         except (Refused, Unavailable) as error:
             result.problems.append(f"Cannot read {channel}. {error}")
@@ -64,55 +64,35 @@ def rehearse(listener: Listener, since: float) -> Rehearsal:
 
 def _searched(listener: Listener, since: float) -> Iterator[ThreadKey]:
     settings, slack = listener.settings, listener.slack
-    if settings.scope == "all-accessible":
-        phrases = {phrase for each in settings.variants for phrase in each.phrases}
-        for query in search.queries(slack.directory.me.user, phrases):
+    if settings.searches:
+        for query in search.queries(slack.directory.me.user, settings.all_phrases):
             yield from (each.thread for each in search.matches(slack.client, query, since))
 
 
 def _threads(
-    listener: Listener, channel: str, since: float, elsewhere: set[ThreadKey]
+    listener: Listener, reader: Reader, channel: str, since: float, elsewhere: set[ThreadKey]
 ) -> Iterator[list[Message]]:
     """Each thread that may have a recent message, whole. History does not show `elsewhere`."""
-    oldest, unread = since - listener.settings.horizon_hours * 3600, set(elsewhere)
-    is_scanned = channel in listener.scope.channels
-    for message in _history(listener, channel, oldest) if is_scanned else ():
+    oldest, unread = since - listener.settings.horizon_seconds, set(elsewhere)
+    pages = reader.history_pages(channel, oldest) if channel in listener.scope.channels else ()
+    for message in (each for page in pages for each in page.messages):
         if message.is_reply:  # A broadcast: its thread has it too.
             continue
         unread.discard(message.thread)
         if float(message.latest_reply or 0) >= since:
-            yield _thread(listener, message.thread)
+            yield reader.thread(message.thread)
         elif message.at >= since:
             yield [message]
-    yield from (_thread(listener, key) for key in unread)
+    yield from map(reader.thread, unread)
 
 
-def _history(listener: Listener, channel: str, oldest: float) -> Iterator[Message]:
-    read, page = partial(listener.slack.reader.history_page, channel, oldest), None
-    while page is None or page.more:
-        page = _in_budget(listener, HISTORY, partial(read, page.messages[0].ts if page else ""))
-        yield from page.messages
+class _WaitingReader(Reader):
+    """A tick would put a read off. Here a person is waiting for the whole answer."""
 
-
-def _thread(listener: Listener, key: ThreadKey) -> list[Message]:
-    read, page = partial(listener.slack.reader.replies_page, key, 0), None
-    found: dict[str, Message] = {}
-    try:
-        while page is None or page.more:
-            page = _in_budget(listener, REPLIES, partial(read, page.more if page else ""))
-            found |= {each.ts: each for each in page.messages}
-    except Refused as refusal:
-        if refusal.code != "thread_not_found":
-            raise
-    return sorted(found.values(), key=lambda each: each.at)
-
-
-def _in_budget(listener: Listener, method: str, read: Callable[[], Page]) -> Page:
-    """A tick would put the read off. Here a person is waiting for the whole answer."""
-    budget = listener.slack.reader.budgets[method]
-    while not budget.take():
-        _wait(budget.wait_seconds())
-    return Retrying(retry=retry_if_exception_type(Throttled), wait=_retry_after, sleep=_wait)(read)
+    def _in_budget(self, method: str, read: Callable[[], Page]) -> Page:
+        throttled = retry_if_exception_type(Throttled)
+        retrying = Retrying(retry=throttled, wait=_retry_after, sleep=_wait)
+        return retrying(super()._in_budget, method, read)
 
 
 def _retry_after(state: RetryCallState) -> float:
@@ -129,7 +109,7 @@ def _wait(seconds: float) -> None:
 def _replay(listener: Listener, messages: list[Message], since: float) -> Iterator[Routed]:
     """From the thread's start, as earlier messages decide whether later ones are follow-ups."""
     thread = Thread(ThreadKey("", ""))
-    follow_seconds = listener.settings.follow_days * 86_400
+    follow_seconds = listener.settings.follow_seconds
     for message in messages:
         decision = listener.decide(
             message, lambda each: threads.view(thread, (), each, follow_seconds)

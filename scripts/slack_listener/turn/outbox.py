@@ -1,4 +1,4 @@
-"""Files that the agent leaves for the thread."""
+"""The folder in which the agent leaves files for the thread."""
 
 import os
 import stat
@@ -32,7 +32,7 @@ def gather(desk: Desk, request_id: str) -> list[Delivery]:
     return uploads if desk.voice.posts else []
 
 
-def read_handout(desk: Desk, upload: Upload) -> bytes:
+def read(desk: Desk, upload: Upload) -> bytes:
     content = (desk.folder.root / upload.path).read_bytes()
     for secret in desk.services.mask.known:
         content = content.replace(secret.encode(), MASK.encode())
