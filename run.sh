@@ -4,7 +4,6 @@
 #   run.sh [agent_poll.py]   one tick: this is the cron line
 #   run.sh agent_event.py    one tick for an event that the automation runner pushed
 #   run.sh VERB ...          the command line; see run.sh --help
-#   run.sh relay URL         push mode: stand between Slack and the runner's webhook
 #   run.sh wake ID           push mode, on the runner: start the poll behind the events
 #   run.sh test [ARGS]       lint, types, layers, then pytest with ARGS
 #   run.sh bench [ARGS]      the benchmarks
@@ -30,8 +29,8 @@ case ${1:-agent_poll.py} in
   agent_poll.py | agent_event.py)
     exec "${python[@]}" "$root/scripts/${1:-agent_poll.py}" "${@:2}"
     ;;
-  relay | wake)
-    exec "${python[@]}" -m "slack_listener.runner.$1" "${@:2}"
+  wake)
+    exec "${python[@]}" -m slack_listener.runner.wake "${@:2}"
     ;;
   test)
     cd "$root"

@@ -1,12 +1,9 @@
 """deploy and undeploy, against the real runner."""
 
-import threading
-
 import pytest
 
 from slack_listener.cli import deploy, undeploy
 from slack_listener.errors import SetupError
-from slack_listener.runner.relay import relay
 from slack_listener.state.kv import KvStore
 from tests.support.http import http_server
 from tests.support.services import wait_until
@@ -116,16 +113,14 @@ def test_waker_starts_the_listener_only_while_that_is_on(runner, operator, deplo
     wait_until(lambda: runner.runs(listener), "the poll to start")
 
 
-def test_relay_answers_the_url_challenge_only_for_slack(operator, deployed):
+def test_relay_answers_the_url_challenge_only_for_slack(operator, deployed, listener):
     deployed("--mode", "push")
     challenge = {"type": "url_verification", "challenge": "say-this-back"}
     assert "say-this-back" not in send_signed(operator.webhook_url(), challenge).text
-    with relay(operator.webhook_url(), "127.0.0.1", 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        answered = send_signed(url, challenge)
-        forged = send_signed(url, challenge, secret="not-the-secret")
-        server.shutdown()
+    relay = listener.spawn("relay", operator.webhook_url(), "--port", "0")
+    url = relay.stdout.readline().split()[1]
+    answered = send_signed(url, challenge)
+    forged = send_signed(url, challenge, secret="not-the-secret")
     assert (answered.status_code, answered.text) == (200, "say-this-back")
     assert (forged.status_code, forged.text) == (401, "")
 

@@ -72,8 +72,8 @@ def run(args: argparse.Namespace) -> int:
     print(f"{action.title()}d {args.name} ({listener.id}). It polls at `{plan.schedule}`.")
     if webhook_url:
         print(f"Its webhook is {webhook_url}")
-        print("The runner does not answer Slack's URL check, so give Slack the address of a relay:")
-        print(f"  run.sh relay {webhook_url}")
+        print("The runner does not answer Slack's URL check, so give Slack the address of a relay.")
+        print(f"Start one with `relay {webhook_url}`.")
     return 0
 
 

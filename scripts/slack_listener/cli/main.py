@@ -10,7 +10,7 @@ PROGRAM = "slack-listener"
 VERBS = (
     *("demo", "init", "manifest", "doctor", "cron", "listen"),
     *("status", "explain", "retry", "pause", "resume"),
-    *("package", "deploy", "undeploy"),
+    *("package", "deploy", "undeploy", "relay"),
 )
 INTERRUPTED = 130
 

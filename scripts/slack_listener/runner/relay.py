@@ -3,16 +3,11 @@
 The relay holds no secret. It echoes a challenge only after the runner accepted its signature.
 """
 
-import argparse
 import json
-import sys
-from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import requests
-
-from slack_listener.settings import values
 
 BODY_LIMIT_BYTES = 1_000_000
 TIMEOUT_SECONDS = 10
@@ -47,23 +42,3 @@ def _forward(webhook_url: str, headers: dict[str, str], body: bytes) -> tuple[in
         case {"type": "url_verification", "challenge": str(challenge)}:
             return HTTPStatus.OK, challenge
     return response.status_code, ""
-
-
-def main() -> str | None:
-    parser = argparse.ArgumentParser("run.sh relay", description=__doc__)
-    parser.add_argument("webhook_url", type=values.url, help="the address that deploy printed")
-    parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
-    parser.add_argument("--port", type=int, default=3000, help="default: %(default)s")
-    args = parser.parse_args()
-    try:
-        server = relay(args.webhook_url, args.host, args.port)
-    except (OSError, OverflowError) as error:
-        return f"Cannot listen on {args.host}:{args.port}: {error}"
-    print(f"Relaying http://{args.host}:{server.server_port} to {args.webhook_url}", flush=True)
-    with server, suppress(KeyboardInterrupt):
-        server.serve_forever()
-    return None
-
-
-if __name__ == "__main__":
-    sys.exit(main())
