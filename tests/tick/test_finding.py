@@ -211,6 +211,20 @@ def test_channel_joined_or_rejoined_during_downtime_is_caught_up(listener, slack
     assert scan() == asked
 
 
+def test_old_thread_is_still_followed_after_its_channel_was_away(listener, slack):
+    listener.env["SLACK_CHANNEL_SCOPE"] = "all-public"
+    ts = listener.ask()
+    listener.tick()
+    for hours, is_member in ((100, True), (101, False), (102, False), (103, True)):
+        slack.set_member(listener.channel, is_member)
+        slack.clock_offset_seconds = hours * HOUR
+        listener.tick()
+    listener.reply(ts, "and then?")
+    slack.clock_offset_seconds += HOUR
+    assert listener.tick() == []
+    assert len(listener.answers(ts)) == 2
+
+
 def test_unknown_channel_name_is_reported(scan):
     scan(SLACK_CHANNEL_IDS="#nowhere")
     assert "#nowhere" in scan.problems[0]

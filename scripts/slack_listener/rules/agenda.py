@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from slack_listener.rules import pace
 from slack_listener.rules.cursors import OVERLAP_SECONDS, Progress
+from slack_listener.rules.message import ThreadKey
 from slack_listener.rules.pace import Candidate
+from slack_listener.rules.times import HOUR_SECONDS
 
 
 class Read(NamedTuple):
@@ -28,7 +30,9 @@ def channel_reads(progress: Progress, now: float) -> dict[Read, Candidate]:
 def thread_reads(progress: Progress, now: float, *, opening: bool) -> dict[Read, Candidate]:
     reads = {}
     for key, cursor in progress.threads.items():
-        channel, _, root = key.partition(":")
+        channel, root = ThreadKey.parse(key)
+        if channel in progress.absent:
+            continue
         # Edits and late arrivals do not move `latest_reply`, so a recent thread is read anyway.
         is_recent = now - max(cursor.active_at, cursor.reached) < OVERLAP_SECONDS
         shown_in = progress.channels.get(channel)
@@ -48,12 +52,13 @@ def drop_spent_threads(
 ) -> None:
     """`anywhere` keeps the threads that search found outside the scanned channels."""
     for key, cursor in list(progress.threads.items()):
-        channel = progress.channels.get(key.partition(":")[0])
+        channel_id = ThreadKey.parse(key).channel
+        channel = progress.channels.get(channel_id) or progress.absent.get(channel_id)
         floor = channel.floor if channel else now - OVERLAP_SECONDS
         is_unreadable = now - max(cursor.followed_until, cursor.expected) > retention_seconds
         if (
             cursor.is_spent(floor)
-            or (is_unreadable and cursor.read_at > now - 3600)
+            or (is_unreadable and cursor.read_at > now - HOUR_SECONDS)
             or not (channel or anywhere)
         ):
             del progress.threads[key]
