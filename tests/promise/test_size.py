@@ -113,8 +113,8 @@ def finished_threads(listener, count):
     for [message] in conversations(listener, count, 1):
         ledger.is_first_copy(message)
         ledger.spending.count_request(message)
-        turn = Turn([message.ts], message.at, usage=Usage(0.01, 100))
-        ledger.spending.record(message.channel, turn, Usage())
+        turn = Turn([message.ts], message.at)
+        ledger.spending.record(message.channel, turn, Usage(0.01, 100), message.at)
         lease = ledger.hold(message.thread)
         ledger.save(Thread(message.thread, active_at=message.at), lease)
         lease.release()

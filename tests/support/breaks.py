@@ -8,7 +8,7 @@ from unittest.mock import patch
 from slack_listener.state.leases import Lease
 from slack_listener.state.ledger import Ledger
 from slack_listener.state.records import Records
-from slack_listener.turn.courier import Courier
+from slack_listener.turn import copies
 
 
 def claim():
@@ -25,7 +25,7 @@ def claim():
 
 def marker_look_up():
     """No earlier try of a post is ever found."""
-    return _started(patch.object(Courier, "_keep_one_copy", lambda *_: ""))
+    return _started(patch.object(copies, "keep_one", lambda *_: ""))
 
 
 def lease_check():

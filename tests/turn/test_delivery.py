@@ -1,5 +1,7 @@
 """One answer, whole and in its thread, whatever Slack does with the post."""
 
+import itertools
+
 import pytest
 
 from slack_listener.simulator import Reply, steps
@@ -23,13 +25,39 @@ def test_faulty_post_ends_as_one_answer(listener, slack, model, fault):
 def test_answer_for_an_archived_channel_is_kept_until_it_can_be_posted(listener, slack, model):
     slack.fail("chat.postMessage", "is_archived", times=None)
     ts = listener.ask()
-    for _ in range(2):
-        [problem] = listener.tick()
-        assert "unarchive" in problem
+    [problem] = listener.tick()
+    assert "unarchive" in problem
+    assert listener.tick() == []  # Or cron would mail it every minute, for two weeks.
+    assert "unarchive" in listener.record(ts).delivery_problem
     slack.heal()
     assert listener.tick() == []
     assert listener.answers(ts) == ["The answer."]
     assert len(model.prompts) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "newest_first"), [("drop", False), ("drop_after", False), ("drop_after", True)]
+)
+def test_uncertain_post_is_settled_with_one_page_at_a_time(listener, slack, fault, newest_first):
+    """As for a capped app, but with a second between calls in place of a minute."""
+    ts = listener.ask()
+
+    def chatter():
+        for _ in range(20):
+            slack.say(listener.channel, None, "chatter", thread_ts=ts)
+
+    chatter()
+    slack.fail("chat.postMessage", fault)
+    slack.fail("conversations.replies", "access_denied", times=None)
+    listener.tick()
+    chatter()
+    slack.heal()
+    slack.max_page_size, slack.replies_newest_first = 15, newest_first
+    every_other = itertools.cycle([False, True])
+    slack.fail("conversations.replies", "429", times=None, when=lambda _: next(every_other))
+    assert listener.tick() == []
+    assert listener.answers(ts) == ["The answer."]
+    assert listener.ledger.open_claims() == {}
 
 
 def test_someone_elses_copy_of_our_marker_does_not_count_as_the_answer(listener, slack):

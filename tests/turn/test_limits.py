@@ -67,6 +67,22 @@ def test_daily_cap_is_per_channel_and_day(listener, slack, model):
     assert (listener.answers(elsewhere, other), listener.answers(tomorrow)) == (["ok"], ["ok"])
 
 
+def test_turn_that_passes_midnight_counts_towards_each_day(listener, slack, model):
+    slack.clock_offset_seconds = 86_400 - 3600 - time.time() % 86_400
+    model.script = endless(model, "HIGH")
+    ts = listener.ask()
+    listener.tick()
+    slack.clock_offset_seconds += 2 * 3600
+    for _ in range(2):
+        listener.reply(ts, "!approve")
+        listener.tick(AGENT_DAILY_BUDGET_USD="0.4")
+    assert listener.answers(ts)[-1] == wording.FAILURES[Cause.DAILY_BUDGET]
+    spending = listener.ledger.spending
+    days = [spending.in_channel(float(ts) + later, listener.channel).usd for later in (0, 7200)]
+    assert days == pytest.approx([0.25, 0.5])
+    assert spending.by_channel()[listener.channel].usd == pytest.approx(0.75)
+
+
 def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, model):
     flood = [listener.ask() for _ in range(4)]
     other = listener.ask(user=slack.add_user("colleague"))

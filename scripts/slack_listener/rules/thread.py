@@ -63,6 +63,8 @@ class Turn(Struct, omit_defaults=True):
     worked_seconds: float = 0.0
     steps: int = 0
     usage: Usage = Usage()
+    last_day: str = ""  # The last UTC day on which it cost anything,
+    last_day_usage: Usage = Usage()  # and how much.
     approval: Approval | None = None
     decisions: list[str] = []
 
@@ -94,6 +96,7 @@ class Post(Struct, tag=True, omit_defaults=True):
     text: str
     plain: bool = False  # Slack refused it as Markdown.
     tried_at: float = 0.0  # While set, Slack may already have it.
+    searched_to: str = ""  # Slack's cursor, in the middle of a search for it.
 
 
 class Upload(Struct, tag=True, omit_defaults=True):
@@ -101,6 +104,7 @@ class Upload(Struct, tag=True, omit_defaults=True):
     path: str  # Relative to the thread's folder.
     file_id: str = ""
     tried_at: float = 0.0
+    searched_to: str = ""
 
 
 class Edit(Struct, tag=True):

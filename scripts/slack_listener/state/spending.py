@@ -17,12 +17,13 @@ class Spending:
     def __init__(self, records: Records) -> None:
         self._records = records
 
-    def record(self, channel: str, turn: Turn, before: Usage) -> None:
-        """Note what a turn has cost so far, in place of the figure `before`."""
-        prefix = f"spend:{day(turn.started_at)}:{channel}:{turn.requests[0]}"
-        old, new = (
-            f"{prefix}:{round(each.usd * 1e6)}:{each.tokens}" for each in (before, turn.usage)
-        )
+    def record(self, channel: str, turn: Turn, added: Usage, at: float) -> None:
+        """Add to what the turn has cost on the UTC day of `at`."""
+        if turn.last_day != day(at):
+            turn.last_day, turn.last_day_usage = day(at), Usage()
+        before, turn.last_day_usage = turn.last_day_usage, turn.last_day_usage + added
+        prefix = f"spend:{turn.last_day}:{channel}:{turn.requests[0]}"
+        old, new = _spend(prefix, before), _spend(prefix, turn.last_day_usage)
         self._records.put(new, None)
         if before != Usage() and old != new:
             self._records.delete(old)
@@ -33,14 +34,14 @@ class Spending:
 
     def by_channel(self, prefix: str = "") -> dict[str, Usage]:
         """For the days that start with `prefix`."""
-        turns: dict[tuple[str, str], Usage] = {}
+        turns: dict[tuple[str, ...], Usage] = {}
         for key in self._records.keys(f"spend:{prefix}"):
-            _, _, channel, request, microdollars, tokens = key.split(":")
+            _, date, channel, request, microdollars, tokens = key.split(":")
             # A crash can leave a turn's earlier figure beside its last.
-            if int(tokens) >= turns.get((channel, request), Usage()).tokens:
-                turns[channel, request] = Usage(int(microdollars) / 1e6, int(tokens))
+            if int(tokens) >= turns.get((channel, date, request), Usage()).tokens:
+                turns[channel, date, request] = Usage(int(microdollars) / 1e6, int(tokens))
         totals: dict[str, Usage] = {}
-        for (channel, _), usage in turns.items():
+        for (channel, *_), usage in turns.items():
             totals[channel] = totals.get(channel, Usage()) + usage
         return totals
 
@@ -62,6 +63,10 @@ class Spending:
         """Of its author's, in that hour of the clock."""
         key = f"started:{day(message.at)}:refused:{message.author}:{message.at // HOUR_SECONDS:.0f}"
         return self._records.create(key, message.ts) or self._records.get(key, str) == message.ts
+
+
+def _spend(prefix: str, usage: Usage) -> str:
+    return f"{prefix}:{round(usage.usd * 1e6)}:{usage.tokens}"
 
 
 def _started(message: Message) -> str:

@@ -13,15 +13,13 @@ from pathlib import PurePath
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from slack_listener import logs
-from slack_listener.clock import TOLERANCE_SECONDS
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
 from slack_listener.rules import approvals, replies, wording
-from slack_listener.rules.message import Message
 from slack_listener.rules.splitting import split
 from slack_listener.rules.thread import Delivery, Edit, Post, Reaction, Upload, request_time
 from slack_listener.slack.client import Refused, Throttled, Uncertain
 from slack_listener.slack.posting import BAD_SHAPE, ThreadGone
-from slack_listener.turn import outbox
+from slack_listener.turn import copies, outbox
 from slack_listener.turn.desk import Desk
 from slack_listener.turn.patience import TRIES, Patience
 
@@ -45,8 +43,6 @@ class Courier:
         self._deferred: Delivery | None = None
         # An earlier holder may have sent these without managing to say so.
         self._inherited = list(desk.thread.deliveries)
-        # How long a post that Slack accepted may take to show in a read.
-        self._settle_seconds = desk.settings.lease_seconds / 6
 
     @property
     def owes_words(self) -> bool:
@@ -85,19 +81,19 @@ class Courier:
         self._thread.deliveries[:] = [each for each in self._thread.deliveries if each is not item]
 
     def _defer(self, item: Delivery, error: Exception) -> None:
-        desk = self._desk
+        desk, thread = self._desk, self._thread
         self._deferred = item
         self.patience.failed(error)
-        if not isinstance(error, Throttled):
-            self._thread.delivery_problem = desk.services.mask(str(error))
-            logs.warning("delivery_delayed", thread=desk.key, error=error)
-        if (
-            isinstance(error, Refused)
-            and desk.now() - self._thread.active_at > desk.settings.retention_seconds
-        ):
+        if isinstance(error, Throttled):
+            return
+        logs.warning("delivery_delayed", thread=desk.key, error=error)
+        known, thread.delivery_problem = thread.delivery_problem, desk.services.mask(str(error))
+        is_old = desk.now() - thread.active_at > desk.settings.retention_seconds
+        if isinstance(error, Refused) and is_old:
             logs.warning("delivery_given_up", thread=desk.key, error=error)
-            self._thread.deliveries.remove(item)
-        elif not isinstance(error, Unavailable):
+            thread.deliveries.remove(item)
+        elif not isinstance(error, Unavailable) and thread.delivery_problem != known:
+            # Once: a channel may be archived for good, and cron would mail this every minute.
             desk.services.report(f"An answer in {desk.key.channel} is kept, undelivered. {error}")
 
     def _post(self, post: Post) -> None:
@@ -121,7 +117,7 @@ class Courier:
             self._withdraw_if_overtaken(post)
         if is_repeat:
             with suppress(Throttled):
-                return self._keep_one_copy(post) or ts
+                return copies.keep_one(self._desk, post) or ts
         return ts
 
     def _upload(self, upload: Upload) -> None:
@@ -170,31 +166,21 @@ class Courier:
         """The ts of an earlier try that Slack did accept, if there was one."""
         if not self._may_be_out(item):
             return ""
-        now = self._desk.now()
-        item.tried_at = min(item.tried_at, now)  # It may have been noted by a clock that ran ahead.
-        ts = self._keep_one_copy(item)
-        if not ts and (unsettled_seconds := item.tried_at + self._settle_seconds - now) > 0:
-            raise Throttled("a post may still be on its way", unsettled_seconds)
+        desk = self._desk
+        item.tried_at = min(item.tried_at, desk.now())  # A clock that ran ahead may have noted it.
+        wait_seconds = copies.unsettled_seconds(desk, item)
+        if not (ts := copies.keep_one(desk, item)) and wait_seconds > 0:
+            raise Throttled("a post may still be on its way", wait_seconds)
         return ts
-
-    def _keep_one_copy(self, item: Post | Upload) -> str:
-        """The earliest stays, so ticks that do this at once cannot delete each other's."""
-        since, me = request_time(item.marker) - TOLERANCE_SECONDS, self._slack.directory.me
-        found = self._slack.reader.thread(self._desk.key, since)
-        copies = [each.ts for each in found if me.wrote(each) and _shows(each, item)]
-        for extra in copies[1:]:
-            with suppress(Refused):
-                self._slack.poster.delete(self._desk.key.channel, extra)
-        return copies[0] if copies else ""
 
     def _withdraw_if_overtaken(self, post: Post) -> None:
         try:
             self._desk.lease.check()
         except LeaseLost:
             if post.tried_at:
-                time.sleep(self._settle_seconds)
+                time.sleep(copies.settle_seconds(self._desk))
                 with suppress(Unavailable, Refused):
-                    _persistently(self._keep_one_copy, post)
+                    _persistently(copies.keep_one, self._desk, post)
             raise
 
     def _remove_stray(self, item: Delivery) -> None:
@@ -219,9 +205,3 @@ class Courier:
 
 def _rank(item: Delivery) -> tuple[bool, bool]:
     return isinstance(item, Reaction), isinstance(item, Edit)
-
-
-def _shows(message: Message, item: Post | Upload) -> bool:
-    if isinstance(item, Post):
-        return message.marker == item.marker
-    return item.file_id in [each.id for each in message.files]

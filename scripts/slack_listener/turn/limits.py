@@ -7,10 +7,10 @@ from slack_listener.turn.desk import Desk
 
 def charge(desk: Desk, turn: Turn, conversation_total: Usage) -> None:
     added = conversation_total.since(desk.thread.conversation_usage)
-    before, turn.usage = turn.usage, turn.usage + added
+    turn.usage += added
     desk.thread.conversation_usage = conversation_total
     if added != Usage():
-        desk.services.ledger.spending.record(desk.key.channel, turn, before)
+        desk.services.ledger.spending.record(desk.key.channel, turn, added, desk.now())
 
 
 def over_budget(desk: Desk, turn_usage: Usage) -> Cause | None:
