@@ -14,11 +14,13 @@ from slack_listener.rules.redaction import Mask
 from slack_listener.settings import load
 from slack_listener.slack.history import History
 from slack_listener.slack.workspace import Workspace
-from slack_listener.state.choice import open_store
+from slack_listener.state.kv import KvStore
 from tests.benchmarks.world import RUN_SH, cost, first_call_at, print_table, running, world
+from tests.support.past import copy_into, follow, past_requests
 from tests.support.runner import agent_server, automation_service
 
 PAST_REQUESTS, MESSAGES, REPLIES, CALLS, ANSWER_BYTES = 10_000, 5_000, 200, 200, 100_000
+CHANNELS = 20
 ONE_SCAN = {"SLACK_LISTEN_SECONDS": "0"}
 DAY = 86_400
 
@@ -46,39 +48,42 @@ def answer_seconds(listener, **fields):
     return f"{first_call_at(listener, 'chat.postMessage', thread_ts=thread_ts) - asked_at:.2f} s"
 
 
-def past_requests(listener, ts, count):
-    """Copies of one finished thread's record, spread over the ten days before it."""
-    record = open_store(listener.env, listener.state_dir).get(f"thread:{listener.channel}:{ts}")
-    for n in range(count):
-        earlier = f"{float(ts) - 10 * DAY * (n + 1) / count:.6f}"
-        yield f"thread:{listener.channel}:{earlier}", record.replace(ts.encode(), earlier.encode())
+def warm_answer(listener, settings=(), **fields):
+    listening = {"SLACK_APP_TOKEN": listener.slack.app_token, "SLACK_LISTEN_SECONDS": "600"}
+    with running(listener, **listening, **dict(settings)):
+        answer_seconds(listener)
+        return answer_seconds(listener, **fields)
 
 
 def verbs(factor):
-    with world(limits=False) as listener:
+    with world(CHANNELS, limits=False) as listener:
+        listener.env["SLACK_CATCH_UP_HOURS"] = "168"  # Else `doctor` fails so many threads.
         ts = listener.ask()
         cost(listener, **ONE_SCAN)
         link = listener.slack.permalink(listener.channel, ts)
         with closing(sqlite3.connect(listener.state_dir / "state.db")) as database, database:
-            records = past_requests(listener, ts, PAST_REQUESTS * factor)
-            database.executemany("INSERT INTO records VALUES (?, ?)", list(records))
+            past = past_requests(listener, PAST_REQUESTS * factor)
+            records = [(key, past.get(key)) for key in past.keys("")]
+            database.executemany("INSERT INTO records VALUES (?, ?)", records)
+        follow(listener, past)
+        cost(listener)
         yield "Past requests, SQLite", f"{PAST_REQUESTS * factor:,}"
         yield "Idle tick", shown(listener)
         progress = listener.ledger.progress()
         progress.pruned_at = 0
         listener.ledger.save_progress(progress)
         yield "Idle tick with the hourly pruning", shown(listener)
+        yield "Warm answer, Socket Mode", warm_answer(listener)
         tarball, settings = listener.folder / "out.tar.gz", listener.folder / "new.env"
-        for verb in (
-            *(
-                ["status"],
-                ["explain", link],
-                ["doctor", "--skip-model"],
-                ["retry", link],
-                ["pause"],
-            ),
-            *(["resume"], ["manifest"], ["cron"], ["package", "--output", tarball]),
-        ):
+        commands = [["status"], ["explain", link], ["doctor", "--skip-model"], ["retry", link]]
+        commands += [
+            ["pause"],
+            ["resume"],
+            ["manifest"],
+            ["cron"],
+            ["package", "--output", tarball],
+        ]
+        for verb in commands:
             yield f"`{verb[0]}`", shown(listener, *verb)
         yield "`init`", shown(listener, "init", "--no-input", SLACK_LISTENER_ENV_FILE=str(settings))
 
@@ -112,14 +117,7 @@ def busy_channel(factor):
                 f"History tool: {action}",
                 timed(lambda a=action, m=more: history.serve({"action": a, **m})),
             )
-        with running(
-            listener, SLACK_APP_TOKEN=listener.slack.app_token, SLACK_LISTEN_SECONDS="600"
-        ):
-            answer_seconds(listener)
-            yield (
-                "Warm answer in that thread, Socket Mode",
-                answer_seconds(listener, thread_ts=parent),
-            )
+        yield "Warm answer in that thread, Socket Mode", warm_answer(listener, thread_ts=parent)
 
 
 def pure_parts(factor):
@@ -145,7 +143,7 @@ def pure_parts(factor):
 
 def kv_and_server(factor):
     with (
-        world(limits=False) as listener,
+        world(CHANNELS, limits=False) as listener,
         agent_server(listener.folder / "agent") as server,
         automation_service(listener.folder / "runner") as runner,
     ):
@@ -156,32 +154,26 @@ def kv_and_server(factor):
             "AGENT_SERVER_URLS": server.url,
             "AGENT_SERVER_API_KEY": server.key,
         }
-        ts = listener.ask()
-        cost(listener, **ONE_SCAN, **on_server)
-        records = list(past_requests(listener, ts, PAST_REQUESTS * factor))
-        for at in range(0, len(records), 100):
-            batch = [
-                {"op": "set", "key": key, "value": value.decode()}
-                for key, value in records[at : at + 100]
-            ]
-            runner.call(
-                "POST",
-                "/v1/kv/batch",
-                {"Authorization": f"Bearer {token}"},
-                json={"operations": batch},
-            )
-        yield "Past requests, the runner's KV", f"{len(records):,}"
+        cost(listener)
+        past = past_requests(listener, PAST_REQUESTS * factor)
+        copy_into(KvStore(url, token), past)
+        follow(listener, past)
+        cost(listener)
+        yield "Past requests, the runner's KV", f"{PAST_REQUESTS * factor:,}"
         yield "Idle tick", shown(listener)
         yield "`status`", shown(listener, "status")
-        for name, settings in (("embedded", {}), ("on a server", on_server)):
-            with running(
-                listener,
-                SLACK_APP_TOKEN=listener.slack.app_token,
-                SLACK_LISTEN_SECONDS="600",
-                **settings,
-            ):
-                answer_seconds(listener)
-                yield f"Warm answer {name}, Socket Mode", answer_seconds(listener)
+        yield "Warm answer, Socket Mode", warm_answer(listener)
+        yield "The same on an agent-server", warm_answer(listener, on_server)
+
+
+def other_verbs():
+    """Those whose work has no size."""
+    with world(limits=False) as listener, automation_service(listener.folder / "runner") as runner:
+        operator = {"AUTOMATION_API_URL": runner.url, "AUTOMATION_API_KEY": runner.key}
+        deploy = ("deploy", "--skip-secret-check", "--schedule", "0 0 1 1 *")
+        yield "`deploy`", shown(listener, *deploy, **operator)
+        yield "`undeploy`", shown(listener, "undeploy", **operator)
+        yield "`demo`, with its pauses", shown(listener, "demo", LLM_MODEL="")
 
 
 def main(arguments):
@@ -191,4 +183,6 @@ def main(arguments):
             header, *rows = [(name, a, b) for (name, a), (_, b) in zip(usual, large, strict=True)]
             print_table(header, rows)
             print()
+    if "other_verbs" in (arguments or ["other_verbs"]):
+        print_table(("Verb", "Measured"), other_verbs())
     return 0

@@ -1,4 +1,4 @@
-"""The state, and the cost of an idle tick, do not grow with the work that is done."""
+"""The state, and the cost of a tick or a turn, do not grow with the work that is done."""
 
 import queue
 import time
@@ -7,11 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from slack_listener.clock import Clock
-from slack_listener.rules.events import Usage
 from slack_listener.rules.message import Message
-from slack_listener.rules.thread import Thread, Turn
 from slack_listener.rules.times import timestamp
+from slack_listener.slack import messages
 from slack_listener.state.kv import KvStore
 from slack_listener.state.ledger import Ledger
 from slack_listener.state.sqlite import SqliteStore
@@ -20,6 +18,7 @@ from slack_listener.tick.intake import Intake
 from slack_listener.turn.driver import drive
 from tests.support.kv_proxy import kv_proxy
 from tests.support.listener import Listener
+from tests.support.past import copy_into, past_requests
 from tests.support.stand_in import StandIn
 
 CHANNELS = 50
@@ -69,6 +68,10 @@ def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(liste
     assert sum(len(ledger.thread(key).outcomes) for key in ledger.thread_keys()) == 10_000
     prune(services)
     assert len(ledger.thread_keys()) == 1000
+    approved = threads[0][0].thread
+    assert ledger.use_approval(approved, "action")
+    prune(services)
+    assert not ledger.use_approval(approved, "action")
 
     later_seconds = services.settings.retention_seconds + 86_400
     slack.clock_offset_seconds = services.clock.offset_seconds = later_seconds
@@ -102,28 +105,25 @@ def test_idle_tick_makes_a_handful_of_kv_calls_whatever_is_stored(listener, runn
 
     with kv_proxy(url, token, note) as through_proxy:
         when_empty = idle_calls([listener.channel])
-        copy_into(KvStore(url, token), finished_threads(listener, 2000))
+        copy_into(KvStore(url, token), past_requests(listener, 2000))
         assert idle_calls(listener.channels) == when_empty <= 6, calls
 
 
-def finished_threads(listener, count):
-    """A store with every kind of record that a finished turn leaves."""
-    store = SqliteStore(Path(":memory:"))
-    ledger = Ledger(store, Clock(), 600)
-    for [message] in conversations(listener, count, 1):
-        ledger.is_first_copy(message)
-        ledger.spending.count_request(message)
-        turn = Turn([message.ts], message.at)
-        ledger.spending.record(message.channel, turn, Usage(0.01, 100), message.at)
-        lease = ledger.hold(message.thread)
-        ledger.save(Thread(message.thread, active_at=message.at), lease)
-        lease.release()
-    return store
+def test_turn_makes_no_more_kv_calls_for_all_that_went_before(listener, runner):
+    url, token = runner.new_kv()
 
+    def calls_of_a_turn():
+        calls = []
+        with kv_proxy(url, token, lambda *call: calls.append(call)) as through_proxy:
+            services = listener.services(**through_proxy)
+            services.backend = StandIn()
+            ts = listener.ask()
+            message = messages.parse(listener.channel, listener.slack.message(listener.channel, ts))
+            Intake(services.slack, services.ledger, services.clock).offer(message)
+            drive(services, message.thread, queue.SimpleQueue())
+        assert len(listener.answers(ts)) == 1
+        return len(calls)
 
-def copy_into(kv, store):
-    """In batches, as one call a key would take minutes."""
-    keys = store.keys("")
-    for start in range(0, len(keys), 100):
-        batch = keys[start : start + 100]
-        kv._write([{"op": "set", "key": key, "value": store.get(key).decode()} for key in batch])
+    when_empty = calls_of_a_turn()
+    copy_into(KvStore(url, token), past_requests(listener, 5000))
+    assert calls_of_a_turn() == when_empty

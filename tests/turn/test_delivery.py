@@ -147,9 +147,8 @@ def test_secrets_are_masked_in_answers_and_logs(listener, slack, model):
     )
     answered, failed = listener.ask("private words"), listener.ask("fail")
     listener.tick(AGENT_SECRETS="PASSWORD", PASSWORD="hunter2")
-    assert listener.answers(answered) == [
-        "[secret] [secret] <secret-hidden>"
-    ]  # The last is the SDK's.
+    masked = "[secret] [secret] <secret-hidden>"  # The last is the SDK's.
+    assert listener.answers(answered) == [masked]
     assert "[secret]" in listener.log
     assert "[secret]" not in listener.answers(failed)[0]  # Details go to the log alone.
     assert not [each for each in (*secrets, "private words") if each in listener.log]

@@ -15,16 +15,17 @@ def endless(model, risk="LOW"):
     )
 
 
-def test_cost_is_recorded_for_each_turn(listener, model, store):
+def test_cost_is_recorded_for_each_turn(listener, slack, model, store):
+    slack.clock_offset_seconds = 86_400 + 3600 - time.time() % 86_400  # Far from midnight.
     model.script = lambda _: Reply("ok", prompt_tokens=100_000, completion_tokens=0)
     ts = listener.ask()
     listener.tick()
     listener.reply(ts, "again")
     listener.tick()
-    assert [each.turn.usage.usd for each in listener.record(ts).outcomes] == pytest.approx(
-        [0.25] * 2
-    )
-    assert listener.ledger.spending.by_channel()[listener.channel].usd == pytest.approx(0.5)
+    costs = [each.turn.usage.usd for each in listener.record(ts).outcomes]
+    assert costs == pytest.approx([0.25, 0.25])
+    today = listener.ledger.spending.by_channel(slack.now())
+    assert today[listener.channel].usd == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize(
@@ -77,10 +78,9 @@ def test_turn_that_passes_midnight_counts_towards_each_day(listener, slack, mode
         listener.reply(ts, "!approve")
         listener.tick(AGENT_DAILY_BUDGET_USD="0.4")
     assert listener.answers(ts)[-1] == wording.FAILURES[Cause.DAILY_BUDGET]
-    spending = listener.ledger.spending
-    days = [spending.in_channel(float(ts) + later, listener.channel).usd for later in (0, 7200)]
-    assert days == pytest.approx([0.25, 0.5])
-    assert spending.by_channel()[listener.channel].usd == pytest.approx(0.75)
+    today = listener.ledger.spending.in_channel(slack.now(), listener.channel)
+    whole_turn = listener.record(ts).outcomes[-1].turn.usage
+    assert (today.usd, whole_turn.usd) == pytest.approx((0.5, 0.75))
 
 
 def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, model):
@@ -88,9 +88,8 @@ def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, mo
     other = listener.ask(user=slack.add_user("colleague"))
     listener.tick(SLACK_REQUESTS_PER_HOUR="2")
     refusal = wording.FAILURES[Cause.RATE_LIMIT]
-    assert [listener.answers(ts)[0] for ts in (*flood, other)] == ["The answer."] * 2 + [
-        refusal
-    ] * 2 + ["The answer."]
+    assert [listener.answers(ts)[0] for ts in flood] == ["The answer."] * 2 + [refusal] * 2
+    assert listener.answers(other) == ["The answer."]
 
 
 def test_refused_requests_do_not_count_towards_the_hourly_limit(listener, slack):

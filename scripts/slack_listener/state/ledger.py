@@ -5,8 +5,12 @@ After that, its thread's record says that it was done.
 
 A holder can freeze between checking its lease and writing, and no store can refuse that write.
 So whoever takes over moves the record to a new key, and the late write lands on the old one.
+
+A KV store can list a kind of key only by paging through all that sort before it. So the kinds
+that a tick or a turn lists have early names and short lives, and `thread:` comes after them.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -17,8 +21,9 @@ from slack_listener.errors import LeaseLost, SetupError
 from slack_listener.rules.cursors import Progress
 from slack_listener.rules.message import Identity, Message, ThreadKey
 from slack_listener.rules.thread import Request, Thread
-from slack_listener.rules.times import day
+from slack_listener.rules.times import DAY_SECONDS, HOUR_SECONDS, day, hour
 from slack_listener.state.leases import Lease, Leases
+from slack_listener.state.rates import Rates
 from slack_listener.state.records import Records
 from slack_listener.state.spending import Spending
 from slack_listener.state.store import Store
@@ -34,6 +39,7 @@ class Ledger:
         self.records = Records(store)
         self.leases = Leases(self.records, clock, lease_seconds)
         self.spending = Spending(self.records)
+        self.rates = Rates(self.records)
         self._homes: WeakKeyDictionary[Lease, str] = WeakKeyDictionary()
 
     def header(self) -> Header:
@@ -61,8 +67,8 @@ class Ledger:
         """Slack can store one send twice, with two `ts` and one client id."""
         if not message.client_id.replace("-", "").isalnum():
             return True
-        key = f"sent:{day(message.at)}:{message.channel}:{message.client_id}"
-        return self.records.create(key, message.ts) or self.records.get(key, str) == message.ts
+        key = f"twin:{day(message.at)}:{message.channel}:{message.client_id}"
+        return self.records.is_first(key, message.ts)
 
     def open_claims(self) -> dict[ThreadKey, list[str]]:
         """The ids of every unfinished request, oldest first, by thread."""
@@ -119,12 +125,24 @@ class Ledger:
         newest = max([thread.forgotten_until, *(each.at for each in thread.outcomes)])
         if newest > self.forgotten_until(thread.key.channel):
             self.records.put(f"pruned:{thread.key.channel}", newest)
-        for key in self.records.keys(f"used:{thread.key}:"):
-            self.records.delete(key)
-        homes = self.records.keys(_home(thread.key, 0))
+        moves = self._moves(thread.key)
         lease.check()
-        for home in reversed(homes):
-            self.records.delete(home)
+        for each in range(moves, -1, -1):
+            self.records.delete(_home(thread.key, each))
+
+    def stale_keys(self, now: float) -> Iterator[str]:
+        """Those that nothing will ask about again, other than threads and leases."""
+        kept_from = {
+            "rate": hour(now - HOUR_SECONDS),
+            "spend": day(now),
+            "failed": day(now - DAY_SECONDS),
+            "twin": day(now - DAY_SECONDS),
+        }
+        for kind, date in kept_from.items():
+            yield from (key for key in self.records.keys(f"{kind}:") if key < f"{kind}:{date}")
+        if used := self.records.keys("used:"):
+            kept = set(self.thread_keys())
+            yield from (key for key in used if ThreadKey.parse(key.partition(":")[2]) not in kept)
 
     def forgotten_until(self, channel: str) -> float:
         return self.records.get(f"pruned:{channel}", float) or 0.0

@@ -42,3 +42,7 @@ class Records:
         # The writer's mark lets a store tell, by reading back, whose write it holds.
         envelope = {"format": FORMAT, "record": record, "writer": uuid.uuid4().hex}
         return self._store.create(key, msgspec.json.encode(envelope))
+
+    def is_first(self, key: str, who: str) -> bool:
+        """Whether `who` was the first to ask about this key. Asking again gives the same answer."""
+        return self.create(key, who) or self.get(key, str) == who

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from slack_listener import logs
 from slack_listener.agent import folders
 from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.times import DAY_SECONDS, HOUR_SECONDS, day
+from slack_listener.rules.times import HOUR_SECONDS
 from slack_listener.turn.services import Services
 
 EVERY_SECONDS = HOUR_SECONDS
@@ -24,23 +24,13 @@ def _steps(services: Services) -> Iterator[None]:
     cutoff = now - services.settings.retention_seconds
     unfinished = ledger.open_claims()
     for key in ledger.thread_keys():
-        if (
-            float(key.ts) < cutoff
-            and key not in unfinished
-            and ledger.thread(key).active_at < cutoff
-        ):
+        may_be_old = float(key.ts) < cutoff and key not in unfinished
+        if may_be_old and ledger.thread(key).active_at < cutoff:
             _forget(services, key, cutoff)
             yield
-    for kind, before in (
-        ("started", now - DAY_SECONDS),
-        ("failed", now - DAY_SECONDS),
-        ("sent", now - DAY_SECONDS),
-        ("spend", cutoff),
-    ):
-        for name in ledger.records.keys(f"{kind}:"):
-            if name < f"{kind}:{day(before)}":
-                ledger.records.delete(name)
-                yield
+    for name in ledger.stale_keys(now):
+        ledger.records.delete(name)
+        yield
     for name in ledger.leases.names() - {str(key) for key in unfinished}:
         if ":" in name and (left_behind := ledger.hold(ThreadKey.parse(name))):
             left_behind.release()

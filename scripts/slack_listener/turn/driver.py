@@ -74,11 +74,11 @@ class _Driver:
         return self._wait()
 
     def _begin_turn(self) -> None:
-        desk, thread, spending = self._desk, self._thread, self._services.ledger.spending
+        desk, thread, rates = self._desk, self._thread, self._services.ledger.rates
         while thread.turn is None and (requests := desk.queued()):
             lead = requests[0]
             is_flood = limits.is_over_hourly_limit(desk, lead)
-            if is_flood and lead.decision.from_bot and not spending.is_first_refusal(lead.message):
+            if is_flood and lead.decision.from_bot and not rates.is_first_refusal(lead.message):
                 # Told once. A reply each time would feed a bot that answers our replies.
                 cause = Cause.RATE_LIMIT
                 replies.finish(thread, desk.voice, [lead], Result.FAILED, "", desk.now(), cause)

@@ -25,8 +25,8 @@ def over_budget(desk: Desk, turn_usage: Usage) -> Cause | None:
 
 def is_over_hourly_limit(desk: Desk, request: Request) -> bool:
     """If it is not, it now counts towards that limit."""
-    spending, limit = desk.services.ledger.spending, desk.settings.requests_per_hour
-    if request.retry or spending.count_request(request.message) <= limit:
+    rates, limit = desk.services.ledger.rates, desk.settings.requests_per_hour
+    if request.retry or rates.count(request.message) <= limit:
         return False
-    spending.discount_request(request.message)  # Or a steady flood would never get a turn again.
+    rates.discount(request.message)  # Or a steady flood would never get a turn again.
     return True

@@ -12,7 +12,7 @@ from slack_listener.cli.reports.attempts import Attempt, Phase
 from slack_listener.rules import wording
 from slack_listener.rules.events import Usage
 from slack_listener.rules.thread import Result
-from slack_listener.rules.times import DAY_SECONDS, day
+from slack_listener.rules.times import DAY_SECONDS
 from slack_listener.state.ledger import Ledger
 
 STALE_SECONDS = 660  # Two periods of the slowest schedule, push mode's, and a minute.
@@ -41,7 +41,7 @@ class Health(Struct):
 
 def gather(listener: Listener) -> Health:
     ledger, now = listener.ledger, listener.clock.now()
-    progress, spent = ledger.progress(), ledger.spending.by_channel(f"{day(now)}:")
+    progress, spent = ledger.progress(), ledger.spending.by_channel(now)
     lags = {key: max(0, now - each.swept) for key, each in progress.channels.items()}
     found, left_out = _recent_attempts(ledger, now)
     latest = {each.link: each for each in found}.values()
