@@ -24,6 +24,7 @@ from slack_listener.turn.services import Services
 LINGER_SECONDS = 300
 BEAT_SECONDS = 0.025
 SAVE_SECONDS = 5
+PAUSE_LOOK_SECONDS = 5
 PAUSE_GRACE_SECONDS = 10
 
 
@@ -50,7 +51,7 @@ class _Tick:
         self._scan = Duty(services.ledger.leases, "scan")
         self._socket = SocketKeeper(services, self._offer, self._crew.revisit)
         self._chores = Chores(services)
-        self._started = self._saved = time.monotonic()
+        self._started = self._save_at = self._look_for_pause_at = time.monotonic()
         self._request_at = 0.0
         self._stamp = self._settings_stamp()
         self._has_scanned_on = False
@@ -144,14 +145,17 @@ class _Tick:
             self._intake.offer(message, clicked_action)
 
     def _keep_house(self) -> None:
-        services, is_first = self._services, not self._has_scanned_on
-        self._has_scanned_on = True
-        if is_first or time.monotonic() - self._saved > SAVE_SECONDS:
-            self._saved = time.monotonic()
+        services, now = self._services, time.monotonic()
+        if now >= self._save_at:
+            self._has_scanned_on = True
             self._scanner.save(listened=True)
+            # With very many threads a save is slow, and an older copy is safe to resume from.
+            self._save_at = now + max(SAVE_SECONDS, min(50 * (time.monotonic() - now), 60))
+        if now >= self._look_for_pause_at:
+            self._look_for_pause_at = now + PAUSE_LOOK_SECONDS
             if services.ledger.header().paused:
                 services.gone_by = time.time() + PAUSE_GRACE_SECONDS
-        if time.monotonic() - self._started > 60:  # The first minute is for the work in hand.
+        if now - self._started > 60:  # The first minute is for the work in hand.
             self._chores.start("heartbeat", partial(heartbeat.ping, services), rest_seconds=5)
             self._chores.start("prune", self._prune, rest_seconds=60)
 

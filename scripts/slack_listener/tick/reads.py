@@ -12,6 +12,7 @@ from functools import partial
 from slack_listener import logs
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.rules import markup, triggers
+from slack_listener.rules.agenda import Shortlist
 from slack_listener.rules.cursors import ChannelCursor, Cursor, Page, Progress, ThreadCursor
 from slack_listener.rules.message import Message, ThreadKey
 from slack_listener.slack import search
@@ -28,7 +29,12 @@ type Move = Callable[[], None]
 
 class Reads:
     def __init__(
-        self, services: Services, intake: Intake, progress: Progress, identify: Callable[[], None]
+        self,
+        services: Services,
+        intake: Intake,
+        progress: Progress,
+        shortlist: Shortlist,
+        identify: Callable[[], None],
     ) -> None:
         self._services = services
         self._settings = services.settings
@@ -36,6 +42,7 @@ class Reads:
         self._now = services.clock.now
         self._intake = intake
         self._progress = progress
+        self._shortlist = shortlist
         self._identify = identify
         self._in_scope = scope.named_ids(services.settings)
         self._listing_tried = threading.Event()
@@ -111,6 +118,8 @@ class Reads:
         """Note that a thread has a message at `at`. A new cursor starts from `since`."""
         cursor = self._progress.threads.setdefault(str(thread), ThreadCursor(since, since))
         cursor.expected = max(cursor.expected, at)
+        if cursor.is_behind:
+            self._shortlist.add(thread)
         return cursor
 
     def _claim(self, channel: str, cursor: Cursor, page: Page, anywhere: bool = False) -> None:

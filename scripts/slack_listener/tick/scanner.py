@@ -38,7 +38,8 @@ class Scanner:
         self._now = services.clock.now
         self._header = header
         self._wake = wake
-        self._reads = Reads(services, intake, self.progress, self.identify)
+        self._shortlist = agenda.Shortlist(self.progress, settings.reads_per_minute)
+        self._reads = Reads(services, intake, self.progress, self._shortlist, self.identify)
         self._paces = {each: Pace(settings.reads_per_minute) for each in (HISTORY, REPLIES)}
         self._pool = ThreadPoolExecutor(64)
         self._running: dict[Read, Future[Move]] = {}
@@ -130,7 +131,7 @@ class Scanner:
         if method == HISTORY:
             reads = agenda.channel_reads(self.progress, now)
         else:
-            reads = agenda.thread_reads(self.progress, now, opening=self.is_opening)
+            reads = self._shortlist.reads(now, opening=self.is_opening)
         return {key: read for key, read in reads.items() if self._is_free(key, now)}
 
     def _is_free(self, read: Read, now: float) -> bool:
@@ -213,6 +214,7 @@ class Scanner:
             cursor.followed_until = max(cursor.followed_until, at + self._settings.follow_seconds)
             for each in filter(None, (cursor, channel)):
                 each.active_at = max(each.active_at, at)
+            self._shortlist.add(thread)
             if is_new:
                 cursor.read_at = now
                 self._opened.add(Read("replies", str(thread)))
