@@ -49,12 +49,7 @@ def spare(runner, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def on_server(listener, runner):
-    listener.env |= {
-        "AGENT_BACKEND": "server",
-        "AGENT_SERVER_URLS": runner.agent_url,
-        "AGENT_SERVER_API_KEY": runner.agent_key,
-        "AGENT_APPROVAL": "risky",
-    }
+    listener.env |= runner.as_backend
 
 
 def address(listener, ts):

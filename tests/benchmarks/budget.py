@@ -1,6 +1,7 @@
 """500 channels and 1,000 open threads, under Slack's rate limits, with one of each active."""
 
 import time
+from collections import defaultdict
 from itertools import pairwise
 
 from slack_listener.rules import pace
@@ -25,6 +26,14 @@ def open_threads(listener):
     listener.ledger.save_progress(progress)
 
 
+def read_times(listener, method):
+    """By channel and thread."""
+    reads = defaultdict(list)
+    for call in listener.calls(method):
+        reads[call.args["channel"], call.args.get("ts")].append(call.at)
+    return reads
+
+
 def main(arguments):
     minutes = float(arguments[0]) if arguments else 4
     with world(CHANNELS) as listener:
@@ -37,33 +46,19 @@ def main(arguments):
             while time.time() < started + minutes * 60:
                 time.sleep(45)
                 listener.reply(ts, "!status")
-        rows = [
-            (
-                "Responses with HTTP 429",
-                str(sum(call.status == 429 for call in listener.slack.calls)),
-            )
-        ]
-        for name, method, total in (
-            ("channel", "history", CHANNELS),
-            ("thread", "replies", THREADS),
+        limited = sum(call.status == 429 for call in listener.slack.calls)
+        rows = [("Responses with HTTP 429", str(limited))]
+        for name, method, total, active in (
+            ("channel", "conversations.history", CHANNELS, (listener.channel, None)),
+            ("thread", "conversations.replies", THREADS, (listener.channel, ts)),
         ):
-            reads = {}
-            for call in listener.calls(f"conversations.{method}"):
-                reads.setdefault((call.args["channel"], call.args.get("ts")), []).append(call.at)
-            active = [
-                at
-                for at in reads[listener.channel, ts if name == "thread" else None]
-                if at > active_from
-            ]
-            gap = max(later - earlier for earlier, later in pairwise(active))
-            wait = max(times[0] for times in reads.values()) - started
+            reads = read_times(listener, method)
+            gap = max(b - a for a, b in pairwise(at for at in reads[active] if at > active_from))
+            first_reads = [times[0] for key, times in reads.items() if key[1] != ts]
+            minutes = (max(first_reads) - started) / 60
             bound = pace.round_seconds(total, 50) / 60
-            rows += [
-                (f"Longest gap between reads of the active {name}", f"{gap:.1f} s"),
-                (
-                    f"{name.title()}s read",
-                    f"{len(reads)} of {total} in {wait / 60:.1f} min; bound {bound:.0f} min",
-                ),
-            ]
+            read = f"{len(first_reads)} of {total} in {minutes:.1f} min; bound {bound:.0f} min"
+            rows.append((f"Longest gap between reads of the active {name}", f"{gap:.1f} s"))
+            rows.append((f"{name.title()}s read", read))
     print_table(("Figure", "Measured"), rows)
     return 0

@@ -4,6 +4,7 @@ import random
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 
 from slack_listener.clock import Clock
 from slack_listener.rules import card, splitting
@@ -19,7 +20,7 @@ from tests.benchmarks.world import RUN_SH, cost, first_call_at, print_table, run
 from tests.support.past import copy_into, follow, past_requests
 from tests.support.runner import agent_server, automation_service
 
-PAST_REQUESTS, MESSAGES, REPLIES, CALLS, ANSWER_BYTES = 10_000, 5_000, 200, 200, 100_000
+PAST_REQUESTS, MESSAGES, REPLIES, CALLS = 10_000, 5_000, 200, 200
 CHANNELS = 20
 ONE_SCAN = {"SLACK_LISTEN_SECONDS": "0"}
 DAY = 86_400
@@ -103,20 +104,11 @@ def busy_channel(factor):
             "`--dry-run`, half of the messages",
             shown(listener, "--dry-run", SLACK_READS_PER_MINUTE="100"),
         )
-        workspace, grant = (
-            Workspace(load(listener.env), Clock()),
-            Authority(listener.channel, "", ()),
-        )
-        history = History(workspace, ThreadKey(listener.channel, parent), grant, Mask())
-        for action, more in (
-            ("fetch_history", {}),
-            ("fetch_thread", {}),
-            ("find_messages", {"text": "absent"}),
-        ):
-            yield (
-                f"History tool: {action}",
-                timed(lambda a=action, m=more: history.serve({"action": a, **m})),
-            )
+        workspace, key = Workspace(load(listener.env), Clock()), ThreadKey(listener.channel, parent)
+        history = History(workspace, key, Authority(listener.channel, "", ()), Mask())
+        for action in ("fetch_history", "fetch_thread", "find_messages"):
+            query = {"action": action, "text": "absent"}
+            yield f"History tool: {action}", timed(partial(history.serve, query))
         yield "Warm answer in that thread, Socket Mode", warm_answer(listener, thread_ts=parent)
 
 
@@ -124,10 +116,8 @@ def pure_parts(factor):
     def fold():
         state = card.Card()
         for n in map(str, range(CALLS * factor)):
-            for event in (
-                Started(Call(n, "terminal", {"command": prose(20)})),
-                Completed(n, False),
-            ):
+            call = Call(n, "terminal", {"command": prose(20)})
+            for event in (Started(call), Completed(n, False)):
                 state = card.advance(state, event, "/work", Mask())
 
     answer = "\n".join(

@@ -12,21 +12,28 @@ import pytest
 from tests.support.kill_matrix import SCENARIOS, Boundary, approval, play
 
 CHOICE = os.environ.get("KILL_MATRIX", "1")
-SAMPLE = 3  # Boundaries of each scenario, on each store.
+SAMPLE = 3  # Boundaries of each scenario, of each kind.
+ON_SERVER = pytest.param("server", marks=pytest.mark.xdist_group("runner"))
 SIDE_BY_SIDE = 6
 TRIES = 3  # The card and the scan run beside the turn, so a run may skip one of their writes.
 
 
 @pytest.mark.timeout(3600 if CHOICE == "all" else 180)
-@pytest.mark.parametrize("kind", ["sqlite", "runner"])
+@pytest.mark.parametrize("kind", ["sqlite", "runner", ON_SERVER])
 def test_kill_at_a_boundary_leaves_one_answer_and_nothing_else(kind, request, host, tmp_path):
-    new_kv = request.getfixturevalue("runner").new_kv if kind == "runner" else lambda: None
+    """The runner's KV store takes SQLite's place, or an agent-server the embedded agent's."""
+    runner = None if kind == "sqlite" else request.getfixturevalue("runner")
+    new_kv = runner.new_kv if kind == "runner" else lambda: None
+    settings = runner.as_backend if kind == "server" else {}
     folders = (tmp_path / str(number) for number in count())
+
+    def trial(scenario, folder, boundary=None):
+        return play(scenario, folder, host, new_kv(), boundary, **settings)
 
     def kill_at(scenario, boundary, folder):
         try:
             for attempt in range(TRIES):
-                if play(scenario, folder / str(attempt), host, new_kv(), boundary).is_killed:
+                if trial(scenario, folder / str(attempt), boundary).is_killed:
                     return "recovered"
         except Exception:
             print(f"FAILED {scenario.__name__}, {boundary}, in {folder}\n{traceback.format_exc()}")
@@ -36,7 +43,7 @@ def test_kill_at_a_boundary_leaves_one_answer_and_nothing_else(kind, request, ho
 
     chooser, cases = random.Random(f"{CHOICE} {kind}"), []
     with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-        rehearsals = [pool.submit(play, each, next(folders), host, new_kv()) for each in SCENARIOS]
+        rehearsals = [pool.submit(trial, each, next(folders)) for each in SCENARIOS]
         for scenario, rehearsal in zip(SCENARIOS, rehearsals, strict=True):
             boundaries = rehearsal.result().boundaries
             for each in boundaries if CHOICE == "all" else chooser.sample(boundaries, SAMPLE):

@@ -171,9 +171,8 @@ def test_permalink_widens_nothing(listener, slack):
     here = slack.permalink(listener.channel, listener.reply(parent, "reply"))
     call = tool(slack, listener.channel)
     assert texts(call(action="fetch_thread", permalink=here)) == ["parent", "reply"]
-    assert call(
-        action="fetch_thread", permalink=slack.permalink(other, listener.say("x", channel=other))
-    ) == {"error": access.ONLY_HERE}
+    elsewhere = slack.permalink(other, listener.say("x", channel=other))
+    assert call(action="fetch_thread", permalink=elsewhere) == {"error": access.ONLY_HERE}
     assert (
         "workspace"
         in call(action="fetch_thread", permalink=here.replace("://", "://other"))["error"]

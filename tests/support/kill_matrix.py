@@ -28,6 +28,7 @@ from tests.support.ticks import LentHost, ReportedWrites, exit_code, processes, 
 LEASE_SECONDS = 4
 MOST_TICKS = 6
 ANSWER = "The answer."
+SERVER_LINK = "\n\n[Open the conversation]"
 SLACK_WRITES = ("chat.", "reactions.add", "reactions.remove", "files.", "upload")
 # These recur for as long as a turn lasts, so only the first of each is a boundary.
 PERIODIC = ("put lease", "put scan lease", "chat.appendStream")
@@ -67,6 +68,13 @@ class Trial:
             each for each in self.crossed if each.number == 1 or each.step not in PERIODIC
         )
 
+    @property
+    def is_on_server(self):
+        return self.listener.env.get("AGENT_BACKEND") == "server"
+
+    def answers(self, ts):
+        return [each.partition(SERVER_LINK)[0] for each in self.listener.answers(ts)]
+
     def on_store(self, phase, operation, key):
         kind = "scan lease" if key.startswith("lease:scan") else key.partition(":")[0]
         return None if operation == "read" else self._cross(phase, f"{operation} {kind}")
@@ -93,6 +101,8 @@ class Trial:
             self.is_killed = True
             self._tick.kill()
             exit_code(self._tick)
+        if self.is_on_server and step in ("command", "model call"):
+            return None  # A server's agent carries on without its tick.
         time.sleep(0.3)  # The worker is ended by its host, a moment after the tick.
         return "drop"
 
@@ -142,7 +152,7 @@ def plain(trial):
     listener.env["SLACK_REPLY_MODE"] = "thread+reaction"
     listener.model.script = steps(run(trial.command), ANSWER)
     trial.finish(ts := listener.ask())
-    _expect_one_run_or_a_warning(trial, listener.answers(ts))
+    _expect_one_run_or_a_warning(trial, trial.answers(ts))
     assert listener.slack.reactions(listener.channel, ts) == {"white_check_mark"}
     return ts
 
@@ -154,11 +164,9 @@ def follow_up(trial):
     trial.is_armed = True
     listener.reply(ts, "and then?")
     trial.finish(ts, answers=2)
-    assert listener.answers(ts) == ["First.", "Second."]
-    assert [listener.model.prompts[-1].text.count(each) for each in ("First.", "and then")] == [
-        1,
-        1,
-    ]
+    assert trial.answers(ts) == ["First.", "Second."]
+    told = listener.model.prompts[-1].text
+    assert (told.count("First."), told.count("and then")) == (1, 1)
     return ts
 
 
@@ -170,7 +178,7 @@ def approval(trial):
     assert trial.runs == 0
     listener.reply(ts, "!approve")
     trial.finish(ts, answers=2)
-    question, *answers = listener.answers(ts)
+    question, *answers = trial.answers(ts)
     assert "Approved by" in str(next(m for m in listener.posts(ts) if m["text"] == question))
     _expect_one_run_or_a_warning(trial, answers)
     return ts
@@ -184,7 +192,7 @@ def upload(trial):
         ANSWER if any("outbox/report.txt" in each for each in prompt.results) else run(write)
     )
     trial.finish(ts := listener.ask())
-    assert [each.endswith(ANSWER) for each in listener.answers(ts)] == [True]
+    assert [each.endswith(ANSWER) for each in trial.answers(ts)] == [True]
     shared = [(each.thread_ts, each.name, each.content) for each in listener.slack.uploads]
     assert shared == [(ts, "report.txt", b"figures\n")]
     return ts
@@ -199,7 +207,7 @@ def _expect_one_run_or_a_warning(trial, answers):
 
 
 @contextmanager
-def new_trial(folder, kv, fittings, target):
+def new_trial(folder, kv, fittings, target, settings):
     """`kv` is the address and token of an empty KV store, or None for SQLite."""
     with ExitStack() as stack:
         folder.mkdir(parents=True)
@@ -207,6 +215,7 @@ def new_trial(folder, kv, fittings, target):
         model = stack.enter_context(ScriptedModel(lambda prompt: ANSWER))
         listener = stack.enter_context(Listener(slack, model, folder))
         listener.env |= {"SLACK_PROGRESS": "cards", "SLACK_LEASE_SECONDS": str(LEASE_SECONDS)}
+        listener.env |= settings
         trial = Trial(listener, fittings, target)
         stack.callback(trial.close)
         if kv:
@@ -217,10 +226,14 @@ def new_trial(folder, kv, fittings, target):
         yield trial
 
 
-def play(scenario, folder, host, kv=None, target=None, breaks=()):
+def play(scenario, folder, host, kv=None, target=None, breaks=(), **settings):
     """Raises AssertionError if the promise was broken."""
-    with new_trial(folder, kv, [LentHost(host), *breaks], target) as trial:
-        expect_nothing_left(trial.listener, scenario(trial))
+    with new_trial(folder, kv, [LentHost(host), *breaks], target, settings) as trial:
+        ts = scenario(trial)
+        expect_nothing_left(trial.listener, ts)
+        if not trial.is_on_server:
+            work = trial.listener.work(ts)
+            wait_until(lambda: not _is_in_use(work), "the agent's processes to end", 10)
         return trial
 
 
@@ -230,7 +243,6 @@ def expect_nothing_left(listener, ts):
     assert not {"", "card:open"} & set(markers), f"A card is open: {markers}"
     assert listener.model.refused == []
     assert not re.search(r"^\S+ error ", listener.log, re.MULTILINE), listener.log
-    wait_until(lambda: not _is_in_use(listener.work(ts)), "the agent's processes to end", 10)
 
 
 def _is_in_use(work):

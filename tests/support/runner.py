@@ -65,6 +65,12 @@ class Runner:
         return self.agent.url
 
     @property
+    def as_backend(self):
+        """The settings that run a listener's turns on its agent-server."""
+        server = {"AGENT_SERVER_URLS": self.agent_url, "AGENT_SERVER_API_KEY": self.agent_key}
+        return server | {"AGENT_BACKEND": "server", "AGENT_APPROVAL": "risky"}
+
+    @property
     def agent_key(self):
         return self.agent.key
 

@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 from slack_listener.rules import wording
 from slack_listener.rules.events import Cause
@@ -75,20 +76,12 @@ def test_each_thread_gets_its_own_fresh_clone(listener, model):
         commit(text)
         asked.append(listener.ask())
         listener.tick()
-    assert [(listener.work(ts) / "repository/file").read_text() for ts in asked] == [
-        "one edited\n",
-        "two edited\n",
-    ]
+    contents = [(listener.work(ts) / "repository/file").read_text() for ts in asked]
+    assert contents == ["one edited\n", "two edited\n"]
     assert "file" in listener.answers(asked[0])[0].partition("M")[2]
-    assert (
-        len([each for each in (listener.state_dir / "repositories").iterdir() if each.is_dir()])
-        == 1
-    )
-    assert not [
-        each
-        for each in listener.work(asked[0]).rglob("*")
-        if each.is_file() and each.stat().st_nlink > 1
-    ]
+    assert sum(each.is_dir() for each in (listener.state_dir / "repositories").iterdir()) == 1
+    files = filter(Path.is_file, listener.work(asked[0]).rglob("*"))
+    assert {each.stat().st_nlink for each in files} == {1}
 
 
 def test_repository_that_cannot_be_cloned_is_a_clear_failure(listener):

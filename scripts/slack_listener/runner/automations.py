@@ -14,7 +14,6 @@ class Automation(msgspec.Struct):
     id: str
     name: str
     state: str
-    tarball_path: str
     tags: list[str] | None = None
     timeout: int | None = None
 

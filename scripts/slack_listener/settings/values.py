@@ -16,6 +16,9 @@ _CHANNEL_LINK = re.compile(
     r"(?:https://[\w.-]+/(?:archives|client/\w+)/|<#)([CGD][A-Z0-9]+)(?:[/?|>]\S*)?"
 )
 _ACCOUNT_ID = re.compile(r"(?:<?@)?([UWB](?=[A-Z]*\d)[A-Z0-9]+)(?:\|[^>]*)?>?", re.IGNORECASE)
+_OWN_KEY = re.compile(
+    r"SLACK_(BOT|USER|APP)_TOKEN|(LLM|AUTOMATION|AGENT_SERVER)_\w+|(SESSION|OPENHANDS)_API_KEY"
+)
 
 
 def text(value: Any) -> str:
@@ -135,10 +138,7 @@ def agent_secret(value: Any) -> str:
     name = text(value).removeprefix("$")
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("expected a variable's name")
-    if re.fullmatch(
-        r"SLACK_(BOT|USER|APP)_TOKEN|(LLM|AUTOMATION|AGENT_SERVER)_\w+|(SESSION|OPENHANDS)_API_KEY",
-        name,
-    ):
+    if _OWN_KEY.fullmatch(name):
         raise ValueError("the listener's own keys never go to the agent")
     return name
 

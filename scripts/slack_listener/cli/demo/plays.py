@@ -49,9 +49,7 @@ def _announce(console: Console, real: str, simulated: str) -> None:
 def ask_person(console: Console) -> str:
     """Only a yes approves. With nobody to ask, the action is denied."""
     with suppress(EOFError):
-        if console.input(Text("\nRun this on your machine? [y/N] ")).strip().lower() in (
-            "y",
-            "yes",
-        ):
+        typed = console.input(Text("\nRun this on your machine? [y/N] "))
+        if typed.strip().lower() in ("y", "yes"):
             return "!approve"
     return "!deny"
