@@ -20,7 +20,7 @@ def quiet_threads(count):
 
 def test_every_thread_is_read_within_the_bound_though_few_are_weighed():
     progress = quiet_threads(1000)
-    shortlist, schedule = Shortlist(progress, LIMIT), Pace(LIMIT)
+    shortlist, schedule = Shortlist(progress, LIMIT, anywhere=False), Pace(LIMIT)
     for step in range(4 * int(round_seconds(1000, LIMIT))):
         now = NOW + step / 4
         if now >= schedule.next_at(now):
@@ -33,7 +33,7 @@ def test_every_thread_is_read_within_the_bound_though_few_are_weighed():
 
 def test_thread_with_news_does_not_wait_for_a_survey():
     progress = quiet_threads(1000)
-    shortlist = Shortlist(progress, LIMIT)
+    shortlist = Shortlist(progress, LIMIT, anywhere=False)
     weighed = shortlist.reads(NOW, opening=False)
     key = next(each for each in progress.threads if Read("replies", each) not in weighed)
     progress.threads[key].expected = NOW

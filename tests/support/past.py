@@ -25,7 +25,7 @@ def past_requests(listener, count):
         ts = timestamp(now - 10 * DAY_SECONDS * (1 - n / count))
         channel, user = listener.channels[n % len(listener.channels)], f"UPAST{n % PEOPLE}"
         _finish(ledger, Message(channel, ts, ts, user=user, client_id=str(uuid.uuid4())))
-    for key in list(ledger.stale_keys(now)):
+    for key in list(ledger.stale_keys(now, now)):
         store.delete(key)
     return store
 

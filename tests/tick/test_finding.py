@@ -265,6 +265,17 @@ def test_search_answers_where_the_bot_may_post_without_joining(listener, slack):
     assert listener.answers(ts, unjoined) == ["The answer."]
 
 
+def test_search_answers_in_a_channel_that_the_bot_has_left(listener, slack):
+    slack.scopes.add("chat:write.public")
+    listener.env |= {"SLACK_CHANNEL_SCOPE": "all-accessible", "SLACK_USER_TOKEN": slack.user_token}
+    listener.tick()
+    slack.set_member(listener.channel, False)
+    listener.tick()
+    ts = listener.ask()
+    listener.tick()
+    assert listener.answers(ts) == ["The answer."]
+
+
 def test_night_of_downtime_is_caught_up_and_older_requests_get_a_notice(listener, slack, model):
     listener.tick()
     old = listener.ask("old")

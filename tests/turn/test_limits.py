@@ -92,6 +92,21 @@ def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, mo
     assert listener.answers(other) == ["The answer."]
 
 
+def test_hourly_limit_holds_for_a_backlog_that_outlasts_pruning(listener, slack):
+    listener.env["SLACK_REQUESTS_PER_HOUR"] = "1"
+    parent = listener.say("parent")
+    listener.tick()
+    first = listener.ask()
+    listener.ask(thread_ts=parent)
+    slack.clock_offset_seconds = 3 * 3600
+    slack.fail("conversations.replies", "503", times=None)
+    listener.tick()
+    slack.heal()
+    listener.tick()
+    assert listener.answers(first) == ["The answer."]
+    assert listener.answers(parent) == [wording.FAILURES[Cause.RATE_LIMIT]]
+
+
 def test_refused_requests_do_not_count_towards_the_hourly_limit(listener, slack):
     asked = []
     for minutes in (0, 40, 70):

@@ -37,7 +37,9 @@ class Shortlist:
     All quiet threads grow overdue at one rate, so their order holds from one survey to the next.
     """
 
-    def __init__(self, progress: Progress, reads_per_minute: int) -> None:
+    def __init__(self, progress: Progress, reads_per_minute: int, *, anywhere: bool) -> None:
+        """`anywhere`: threads can be read outside the scanned channels, as search needs."""
+        self._anywhere = anywhere
         self._progress = progress
         self._length = 2 * reads_per_minute
         self._keys: set[str] = set()
@@ -68,9 +70,10 @@ class Shortlist:
     def _weigh(self, keys: Iterable[str], now: float) -> Iterator[tuple[str, Candidate, bool]]:
         """Those that need a call of their own, and whether each is to be read even if not due."""
         progress = self._progress
+        closed = () if self._anywhere else progress.absent
         for key in keys:
             channel, _, root = key.partition(":")
-            if (cursor := progress.threads.get(key)) is None or channel in progress.absent:
+            if (cursor := progress.threads.get(key)) is None or channel in closed:
                 continue
             # Edits and late arrivals do not move `latest_reply`, so a recent thread is read anyway.
             is_recent = now - max(cursor.active_at, cursor.reached) < OVERLAP_SECONDS

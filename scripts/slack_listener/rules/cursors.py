@@ -133,6 +133,11 @@ class Progress(Struct, omit_defaults=True):
     calls: dict[str, list[float]] = {}  # By method: the last minute's.
     listened: bool = False
 
+    def unread_since(self, now: float) -> float:
+        """The time of the oldest message that a scan may yet turn up."""
+        behind = (each for each in self.threads.values() if each.is_behind)
+        return min((each.floor for each in (*self.channels.values(), *behind)), default=now)
+
 
 def _version(message: Message) -> str:
     return f"{message.ts} {message.edited_ts}".strip()

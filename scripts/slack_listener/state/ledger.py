@@ -130,10 +130,13 @@ class Ledger:
         for each in range(moves, -1, -1):
             self.records.delete(_home(thread.key, each))
 
-    def stale_keys(self, now: float) -> Iterator[str]:
-        """Those that nothing will ask about again, other than threads and leases."""
+    def stale_keys(self, now: float, backlog_since: float) -> Iterator[str]:
+        """Those that nothing will ask about again, other than threads and leases.
+
+        Requests from `backlog_since` on may still be waiting, and each counts in its own hour.
+        """
         kept_from = {
-            "rate": hour(now - HOUR_SECONDS),
+            "rate": hour(backlog_since - HOUR_SECONDS),
             "spend": day(now),
             "failed": day(now - DAY_SECONDS),
             "twin": day(now - DAY_SECONDS),

@@ -147,10 +147,10 @@ class _Tick:
     def _keep_house(self) -> None:
         services, now = self._services, time.monotonic()
         if now >= self._save_at:
-            self._has_scanned_on = True
+            self._has_scanned_on, self._save_at = True, now + SAVE_SECONDS
             self._scanner.save(listened=True)
             # With very many threads a save is slow, and an older copy is safe to resume from.
-            self._save_at = now + max(SAVE_SECONDS, min(50 * (time.monotonic() - now), 60))
+            self._save_at += min(50 * (time.monotonic() - now), 60)
         if now >= self._look_for_pause_at:
             self._look_for_pause_at = now + PAUSE_LOOK_SECONDS
             if services.ledger.header().paused:

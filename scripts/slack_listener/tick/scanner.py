@@ -38,7 +38,9 @@ class Scanner:
         self._now = services.clock.now
         self._header = header
         self._wake = wake
-        self._shortlist = agenda.Shortlist(self.progress, settings.reads_per_minute)
+        self._shortlist = agenda.Shortlist(
+            self.progress, settings.reads_per_minute, anywhere=settings.searches
+        )
         self._reads = Reads(services, intake, self.progress, self._shortlist, self.identify)
         self._paces = {each: Pace(settings.reads_per_minute) for each in (HISTORY, REPLIES)}
         self._pool = ThreadPoolExecutor(64)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from slack_listener import logs
 from slack_listener.agent import folders
 from slack_listener.rules.message import ThreadKey
+from slack_listener.rules.thread import request_time
 from slack_listener.rules.times import HOUR_SECONDS
 from slack_listener.turn.services import Services
 
@@ -28,7 +29,9 @@ def _steps(services: Services) -> Iterator[None]:
         if may_be_old and ledger.thread(key).active_at < cutoff:
             _forget(services, key, cutoff)
             yield
-    for name in ledger.stale_keys(now):
+    claimed = (request_time(ids[0]) for ids in unfinished.values())
+    oldest = min([now, ledger.progress().unread_since(now), *claimed])
+    for name in ledger.stale_keys(now, max(oldest, now - services.settings.catch_up_seconds)):
         ledger.records.delete(name)
         yield
     for name in ledger.leases.names() - {str(key) for key in unfinished}:

@@ -43,9 +43,10 @@ def _search(desk: Desk, item: Post | Upload) -> set[str]:
             ours = filter(slack.directory.me.wrote, page.messages)
             found |= {each.ts for each in ours if _shows(each, item)}
             cursor = page.more
-    except Throttled:
+    except Unavailable as fault:
         if not found:
             item.searched_to = cursor if is_settled else ""
+        if not (found and isinstance(fault, Throttled)):
             raise
     except Refused as refusal:
         if refusal.code == "invalid_cursor":
