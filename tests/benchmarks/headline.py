@@ -54,7 +54,7 @@ def warm(channels, socket):
         first, reactions, answers = listener.ask(), [], []
         with running(listener, **settings):
             answer_all(listener, [first], 0)
-            for _ in range(15):
+            for _ in range(31):
                 time.sleep(random.uniform(1.5, 4))  # So that triggers fall anywhere between polls.
                 ts, asked_at = listener.ask(), time.time()
                 reactions.append(first_call_at(listener, "reactions.add", timestamp=ts) - asked_at)
