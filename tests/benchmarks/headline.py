@@ -29,7 +29,7 @@ def idle(channels, command):
             for n in range(20):
                 listener.say(f"chatter {n}", channel=channel, age_seconds=3600 - n)
         cost(listener, command)
-        return median_cost(cost(listener, command) for _ in range(9))
+        return median_cost(cost(listener, command) for _ in range(31))
 
 
 def answer_all(listener, asked, since):

@@ -39,6 +39,16 @@ def test_late_post_of_a_frozen_holder_is_withdrawn(world, fault):
     assert world.listener.posts(world.root) == [kept]
 
 
+def test_late_post_is_withdrawn_though_the_store_cannot_say_who_holds_the_lease(world):
+    frozen = world.start_before_post()
+    world.freeze_all_while_another_takes_over(asks=False)
+    frozen.step()
+    assert frozen.next_call[1].startswith("lease:")
+    frozen.step("lost")
+    frozen.run_to()
+    assert len(world.listener.posts(world.root)) == 1
+
+
 def test_two_frozen_holders_do_not_withdraw_each_others_post(world):
     first = world.start_before_post()
     world.wait(LEASE_SECONDS + 1)

@@ -176,7 +176,7 @@ class Courier:
     def _withdraw_if_overtaken(self, post: Post) -> None:
         try:
             self._desk.lease.check()
-        except LeaseLost:
+        except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
             if post.tried_at:
                 time.sleep(copies.settle_seconds(self._desk))
                 with suppress(Unavailable, Refused):
