@@ -66,3 +66,23 @@ def test_try_dated_by_a_fast_clock_does_not_hold_up_the_answer(world):
     tick.step("lost")
     tick.skew_seconds = 0
     world.settle()
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 30), (-3600, -3600), (-3600, 0)])
+def test_clock_that_jumps_does_not_cut_short_the_wait_for_a_post_to_show(world, before, after):
+    tick = world.start_before_post()
+    tick.skew_seconds = before
+    tick.step("unanswered")
+    tick.skew_seconds = after
+    world.settle()
+
+
+@pytest.mark.parametrize("asks", [False, True])
+@pytest.mark.parametrize("earlier_writes", range(6))
+def test_pruning_that_freezes_halfway_revives_nothing(world, earlier_writes, asks):
+    """The thread was taken over once, so a stale record lies under its last one."""
+    world.start("save", 4)
+    world.freeze_all_while_another_takes_over(asks=True)
+    world.prune_weeks_later("write", earlier_writes)
+    world.freeze_all_while_another_takes_over(asks)
+    world.settle()

@@ -125,10 +125,13 @@ class Ledger:
         newest = max([thread.forgotten_until, *(each.at for each in thread.outcomes)])
         if newest > self.forgotten_until(thread.key.channel):
             self.records.put(f"pruned:{thread.key.channel}", newest)
-        moves = self._moves(thread.key)
-        lease.check()
-        for each in range(moves, -1, -1):
-            self.records.delete(_home(thread.key, each))
+        homes = [_home(thread.key, each) for each in range(self._moves(thread.key) + 1)]
+        for earlier in homes[:-1]:  # Or a crash halfway would uncover an unfinished record.
+            lease.check()
+            self.records.put(earlier, thread)
+        for home in reversed(homes):
+            lease.check()
+            self.records.delete(home)
 
     def stale_keys(self, now: float, backlog_since: float) -> Iterator[str]:
         """Those that nothing will ask about again, other than threads and leases.
@@ -161,10 +164,15 @@ class Ledger:
         return sorted({ThreadKey.parse(key.removeprefix(prefix)) for key in keys})
 
     def _moves(self, key: ThreadKey) -> int:
-        """Counted by probing, as a listing costs a KV store a call for each thousand keys."""
-        moves = 0
-        while self.records.get(_home(key, moves + 1), Thread):
-            moves += 1
+        """Counted by probing, as a listing costs a KV store a call for each thousand keys.
+
+        It looks past one gap, which a holder leaves if it freezes while pruning.
+        """
+        moves, probe = 0, 1
+        while probe <= moves + 2:
+            if self.records.get(_home(key, probe), Thread):
+                moves = probe
+            probe += 1
         return moves
 
     def _move(self, key: ThreadKey, lease: Lease) -> None:

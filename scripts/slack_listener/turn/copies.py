@@ -29,7 +29,7 @@ def settle_seconds(desk: Desk) -> float:
 
 def unsettled_seconds(desk: Desk, item: Post | Upload) -> float:
     """While this is above 0, not finding the item proves nothing."""
-    return item.tried_at + settle_seconds(desk) - desk.now()
+    return settle_seconds(desk) - max(0, desk.now() - item.tried_at)
 
 
 def _search(desk: Desk, item: Post | Upload) -> set[str]:

@@ -153,7 +153,7 @@ class Courier:
         try:
             return send()
         except Uncertain:
-            item.tried_at = self._desk.now()
+            item.tried_at = max(item.tried_at, self._desk.now())
             raise
         except (Unavailable, Refused, SetupError):
             item.tried_at = 0.0
@@ -169,7 +169,10 @@ class Courier:
         desk = self._desk
         item.tried_at = min(item.tried_at, desk.now())  # A clock that ran ahead may have noted it.
         wait_seconds = copies.unsettled_seconds(desk, item)
-        if not (ts := copies.keep_one(desk, item)) and wait_seconds > 0:
+        ts = copies.keep_one(desk, item)
+        # Asked again, as Slack's response may have corrected the clock.
+        wait_seconds = max(wait_seconds, copies.unsettled_seconds(desk, item))
+        if not ts and wait_seconds > 0:
             raise Throttled("a post may still be on its way", wait_seconds)
         return ts
 
