@@ -6,7 +6,6 @@ agent's command. The tick is held there from outside until SIGKILL has ended it.
 
 import fcntl
 import os
-import re
 import shlex
 import sys
 import threading
@@ -242,7 +241,7 @@ def expect_nothing_left(listener, ts):
     assert listener.slack.open_streams() == []
     assert not {"", "card:open"} & set(markers), f"A card is open: {markers}"
     assert listener.model.refused == []
-    assert not re.search(r"^\S+ error ", listener.log, re.MULTILINE), listener.log
+    listener.expect_no_defect()
 
 
 def _is_in_use(work):

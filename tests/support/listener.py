@@ -114,8 +114,11 @@ class Listener:
 
     def _run(self, services):
         loop.run(services)
-        assert not re.search(r'^\S+ error |"level": "error"', self.log, re.M), self.log
+        self.expect_no_defect()
         return services.problems
+
+    def expect_no_defect(self):
+        assert not re.search(r'^\S+ error |"level": "error"', self.log, re.M), self.log
 
     # Speaking to it
 

@@ -93,7 +93,7 @@ def drop_spent_threads(
         if channel not in floors and not anywhere:
             return True
         if cursor.followed_until > max(now, cursor.swept):
-            return False
+            return False  # Nearly all are still followed, and the rest is slow over so many.
         is_unreadable = now - max(cursor.followed_until, cursor.expected) > retention_seconds
         was_tried = cursor.read_at > now - HOUR_SECONDS
         floor = floors.get(channel, now - OVERLAP_SECONDS)

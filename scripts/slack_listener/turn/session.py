@@ -179,8 +179,9 @@ class TurnSession:
     def _charge(self, total: Usage, session: Session) -> None:
         with suppress(Unavailable):  # The next report makes up for it.
             limits.charge(self._desk, self._turn, total)
-            cause = limits.over_budget(self._desk, self._turn.usage)
-            if cause and not self._over_budget:
+            if self._over_budget:
+                return
+            if cause := limits.over_budget(self._desk, self._turn.usage):
                 self._over_budget = cause
                 session.pause()
 
