@@ -1,7 +1,7 @@
 import pytest
 
-from slack_listener.agent.host import Host
 from slack_listener.simulator import ScriptedModel, SlackSimulator
+from tests.support.agent_process import host  # noqa: F401  (it is a fixture)
 from tests.support.listener import Listener
 
 pytest_plugins = ["tests.support.runner"]
@@ -18,15 +18,6 @@ def model():
     with ScriptedModel(lambda prompt: "The answer.") as scripted:
         yield scripted
         assert scripted.refused == []
-
-
-@pytest.fixture(scope="session")
-def host(tmp_path_factory):
-    """One real worker host for all in-process ticks: loading the SDK takes seconds."""
-    shared = Host(tmp_path_factory.mktemp("host"))
-    shared.started.result()
-    yield shared
-    shared.close()
 
 
 @pytest.fixture

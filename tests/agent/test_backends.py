@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from slack_listener.rules import wording
-from slack_listener.rules.events import Cause
+from slack_listener.agent import failures
+from slack_listener.agent.events import Cause
 from slack_listener.simulator import Call, Reply, steps
+from slack_listener.threads import wording
 from tests.support.listener import run
 
 PNG = bytes.fromhex(
@@ -176,7 +177,7 @@ def test_failure_is_told_and_is_no_dead_end(listener, model):
     ts = listener.ask()
     listener.tick()
     model.script = lambda prompt: Reply(status=401)
-    assert follow_up(listener, ts, "and now?") == wording.FAILURES[Cause.MODEL_AUTH]
+    assert follow_up(listener, ts, "and now?") == failures.NOTICES[Cause.MODEL_AUTH]
     model.script = lambda prompt: "Back."
     assert follow_up(listener, ts, "try again") == "Back."
 
@@ -214,7 +215,7 @@ def test_cost_cap_stops_the_turn(listener, model):
     )
     ts = listener.ask()
     listener.tick(AGENT_TURN_BUDGET_USD="0.15")  # Each step costs $0.10.
-    assert said(listener, ts) == [wording.FAILURES[Cause.TURN_BUDGET]]
+    assert said(listener, ts) == [failures.NOTICES[Cause.TURN_BUDGET]]
     asked = len(model.prompts)
     time.sleep(1)
     assert 2 <= len(model.prompts) == asked <= 4
@@ -254,7 +255,7 @@ def test_repository_is_cloned_fresh_for_each_thread(listener, model, tmp_path):
         assert subject in said(listener, ts)[0]
     ts = listener.ask()
     listener.tick(AGENT_REPOSITORY=str(tmp_path / "missing"))
-    assert said(listener, ts) == [wording.FAILURES[Cause.REPOSITORY]]
+    assert said(listener, ts) == [failures.NOTICES[Cause.REPOSITORY]]
 
 
 def test_skill_can_be_invoked(listener, model, tmp_path):

@@ -9,9 +9,9 @@ import pytest
 import requests
 
 from slack_listener.errors import SetupError
-from slack_listener.rules import prompt as told
-from slack_listener.rules import wording
 from slack_listener.simulator import steps
+from slack_listener.threads import wording
+from slack_listener.turn import prompt as told
 from tests.support.http import http_server
 from tests.support.listener import run
 from tests.support.runner import agent_server

@@ -4,8 +4,8 @@ import time
 from collections import defaultdict
 from itertools import pairwise
 
-from slack_listener.rules import pace
-from slack_listener.rules.cursors import ThreadCursor
+from slack_listener.sources.polling import pace
+from slack_listener.sources.polling.cursors import ThreadCursor
 from tests.benchmarks.world import cost, print_table, running, world
 
 CHANNELS, THREADS, DAY = 500, 1000, 86_400

@@ -6,16 +6,17 @@ import time
 from contextlib import closing
 from functools import partial
 
+from slack_listener.agent.events import Call, Completed, Started
+from slack_listener.cards import card
 from slack_listener.clock import Clock
-from slack_listener.rules import card, splitting
-from slack_listener.rules.events import Call, Completed, Started
-from slack_listener.rules.history_access import Authority
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.redaction import Mask
+from slack_listener.delivery import splitting
+from slack_listener.redaction import Mask
 from slack_listener.settings import load
-from slack_listener.slack.history import History
 from slack_listener.slack.workspace import Workspace
 from slack_listener.state.kv import KvStore
+from slack_listener.thread_key import ThreadKey
+from slack_listener.tools.history.access import Authority
+from slack_listener.tools.history.reader import History
 from tests.benchmarks.world import RUN_SH, cost, first_call_at, print_table, running, world
 from tests.support.past import copy_into, follow, past_requests
 from tests.support.runner import agent_server, automation_service

@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
-from slack_listener.rules import wording
+from slack_listener.agent import failures
 from slack_listener.simulator import SlackSimulator
 from tests.support import kv_proxy
 from tests.support.listener import Listener, marker
@@ -181,7 +181,7 @@ class Soak:
     def _figures(self):
         answers = self._answers()
         waits = sorted(float(posts[0]["ts"]) - float(ts) for (_, ts), posts in answers.items())
-        notices = set(wording.FAILURES.values())
+        notices = set(failures.NOTICES.values())
         return {
             "lost": self.options.requests - len(answers),
             "doubled": sum(len(posts) > 1 for posts in answers.values()),

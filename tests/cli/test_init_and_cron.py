@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from slack_listener.cli import crontab as tables
 from slack_listener.cli import questions
-from slack_listener.rules import crontab as tables
 from slack_listener.settings.sources import read_env_file
 
 OTHERS = b"MAILTO=ops\r\n# caf\xe9\n\n0 3 * * * backup # slack-listener\n"

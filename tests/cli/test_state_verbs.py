@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.thread import Thread
 from slack_listener.runner.deployment import LISTENER_TAG
 from slack_listener.simulator import Reply, steps
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.thread import Thread
 from tests.support.listener import run
 
 

@@ -4,8 +4,8 @@ import time
 
 import psutil
 
-from slack_listener.rules import wording
 from slack_listener.simulator import steps
+from slack_listener.threads import wording
 from tests.support.listener import run
 from tests.support.services import wait_until
 

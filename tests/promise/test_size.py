@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from slack_listener.rules.message import Message
-from slack_listener.rules.times import timestamp
-from slack_listener.slack import messages
+from slack_listener.slack import payloads
+from slack_listener.slack.message import Message
+from slack_listener.sources.intake import Intake
 from slack_listener.state.kv import KvStore
-from slack_listener.state.ledger import Ledger
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.threads.ledger import Ledger
 from slack_listener.tick import upkeep
-from slack_listener.tick.intake import Intake
+from slack_listener.times import timestamp
 from slack_listener.turn.driver import drive
 from tests.support.kv_proxy import kv_proxy
 from tests.support.listener import Listener
@@ -118,7 +118,7 @@ def test_turn_makes_no_more_kv_calls_for_all_that_went_before(listener, runner):
             services = listener.services(**through_proxy)
             services.backend = StandIn()
             ts = listener.ask()
-            message = messages.parse(listener.channel, listener.slack.message(listener.channel, ts))
+            message = payloads.parse(listener.channel, listener.slack.message(listener.channel, ts))
             Intake(services.slack, services.ledger, services.clock).offer(message)
             drive(services, message.thread, queue.SimpleQueue())
         assert len(listener.answers(ts)) == 1

@@ -12,7 +12,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from slack_listener.agent.host import Host
+from slack_listener.agent.embedded.host import Host
 from slack_listener.simulator import ScriptedModel, SlackSimulator, steps
 from slack_listener.state.kv import KvStore
 from slack_listener.state.records import FORMAT

@@ -5,10 +5,10 @@ Each starts a patch and returns it. As a fitting, it lasts for the life of the p
 
 from unittest.mock import patch
 
+from slack_listener.delivery import find_posted
 from slack_listener.state.leases import Lease
-from slack_listener.state.ledger import Ledger
 from slack_listener.state.records import Records
-from slack_listener.turn import copies
+from slack_listener.threads.ledger import Ledger
 
 
 def claim():
@@ -25,7 +25,7 @@ def claim():
 
 def marker_look_up():
     """No earlier try of a post is ever found."""
-    return _started(patch.object(copies, "keep_one", lambda *_: ""))
+    return _started(patch.object(find_posted, "keep_one", lambda *_: ""))
 
 
 def lease_check():

@@ -17,14 +17,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from slack_listener.rules.message import ThreadKey
+from slack_listener.delivery import deliverer
 from slack_listener.settings import load
-from slack_listener.slack import messages
+from slack_listener.slack import payloads
+from slack_listener.sources.intake import Intake
 from slack_listener.state.leases import Lease
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.thread_key import ThreadKey
 from slack_listener.tick import upkeep
-from slack_listener.tick.intake import Intake
-from slack_listener.turn import courier, endings
+from slack_listener.turn import endings
 from slack_listener.turn.driver import drive
 from tests.support.listener import Listener, marker
 from tests.support.stand_in import answered
@@ -60,7 +61,7 @@ class World(RuleBasedStateMachine):
         stack.callback(self.store.close)
         # What a real tick leaves to the wall clock is left to the rules.
         waiting = SimpleNamespace(sleep=lambda seconds: current.tick.sleep(seconds))
-        stack.enter_context(patch.object(courier, "time", waiting))
+        stack.enter_context(patch.object(deliverer, "time", waiting))
         stack.enter_context(patch.object(endings, "CRASHES_ALLOWED", float("inf")))
         stack.enter_context(
             patch.object(Lease, "keep_alive", lambda lease: setattr(current.tick, "lease", lease))
@@ -181,7 +182,7 @@ class World(RuleBasedStateMachine):
         services = tick.services
         intake = Intake(services.slack, services.ledger, services.clock)
         for ts in self.requests.copy():
-            intake.offer(messages.parse(self.key.channel, self.slack.message(self.key.channel, ts)))
+            intake.offer(payloads.parse(self.key.channel, self.slack.message(self.key.channel, ts)))
         if services.ledger.open_claims():
             drive(services, self.key, tick)
 

@@ -4,8 +4,6 @@ A boundary is the moment before or after a store write, a Slack write, a model c
 agent's command. The tick is held there from outside until SIGKILL has ended it.
 """
 
-import fcntl
-import os
 import shlex
 import sys
 import threading
@@ -14,15 +12,14 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-import psutil
-
-from slack_listener.rules import wording
 from slack_listener.simulator import ScriptedModel, SlackSimulator, steps
+from slack_listener.threads import wording
+from tests.support.agent_process import LentHost, is_in_use
 from tests.support.http import http_server
 from tests.support.kv_proxy import kv_proxy
 from tests.support.listener import Listener, marker, run
 from tests.support.services import wait_until
-from tests.support.ticks import LentHost, ReportedWrites, exit_code, processes, start_tick
+from tests.support.ticks import ReportedWrites, exit_code, processes, start_tick
 
 LEASE_SECONDS = 4
 MOST_TICKS = 6
@@ -232,7 +229,7 @@ def play(scenario, folder, host, kv=None, target=None, breaks=(), **settings):
         expect_nothing_left(trial.listener, ts)
         if not trial.is_on_server:
             work = trial.listener.work(ts)
-            wait_until(lambda: not _is_in_use(work), "the agent's processes to end", 10)
+            wait_until(lambda: not is_in_use(work), "the agent's processes to end", 10)
         return trial
 
 
@@ -242,15 +239,3 @@ def expect_nothing_left(listener, ts):
     assert not {"", "card:open"} & set(markers), f"A card is open: {markers}"
     assert listener.model.refused == []
     listener.expect_no_defect()
-
-
-def _is_in_use(work):
-    """A worker locks its thread's folder, and its commands run inside it."""
-    descriptor = os.open(work.parent, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(descriptor)
-    return any(each.info["cwd"] == str(work) for each in psutil.process_iter(["cwd"]))

@@ -9,15 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from slack_listener.agent.embedded import EmbeddedBackend
 from slack_listener.clock import Clock
-from slack_listener.rules.message import ThreadKey
 from slack_listener.settings import variables
 from slack_listener.simulator import Call
 from slack_listener.state.choice import open_store
-from slack_listener.state.ledger import Ledger
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
 from slack_listener.tick import loop
 from slack_listener.tick.assembly import assemble, load_settings
+from tests.support.agent_process import lend
 
 ROOT = Path(__file__).parents[2]
 
@@ -86,8 +86,7 @@ class Listener:
     def services(self, **settings):
         found = variables(self.env | settings)
         services = assemble(load_settings(found, None), found)
-        if isinstance(services.backend, EmbeddedBackend):
-            services.backend._host = self._shared_host()
+        lend(services.backend, self._shared_host)
         return services
 
     def spawn(self, *arguments, **settings):

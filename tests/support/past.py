@@ -4,15 +4,16 @@ import time
 import uuid
 from pathlib import Path
 
+from slack_listener.agent.events import Usage
+from slack_listener.agent.interface import Conversation
 from slack_listener.clock import Clock
-from slack_listener.rules.cursors import ThreadCursor
-from slack_listener.rules.events import Usage
-from slack_listener.rules.message import Message
-from slack_listener.rules.route import Decision, Reason
-from slack_listener.rules.thread import Conversation, Outcome, Result, Thread, Turn
-from slack_listener.rules.times import DAY_SECONDS, timestamp
-from slack_listener.state.ledger import Ledger
+from slack_listener.slack.message import Message
+from slack_listener.sources.polling.cursors import ThreadCursor
+from slack_listener.sources.route import Decision, Reason
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.thread import Outcome, Result, Thread, Turn
+from slack_listener.times import DAY_SECONDS, timestamp
 
 PEOPLE = 50
 

@@ -1,13 +1,15 @@
 """Real processes that reach for the same claim or lease at the same moment."""
 
+import time
 from collections import Counter
 
 from slack_listener.clock import Clock
-from slack_listener.rules.message import Message, ThreadKey
-from slack_listener.rules.route import Decision, Reason
-from slack_listener.rules.thread import Request
+from slack_listener.slack.message import Message
+from slack_listener.sources.route import Decision, Reason
 from slack_listener.state.choice import open_store
-from slack_listener.state.ledger import Ledger
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.thread import Request
 from tests.support.ticks import processes
 
 RACERS = 8
@@ -28,8 +30,7 @@ def take_over(ledger, key):
 
 
 def leave_expired_leases(variables, folder, rounds):
-    past = Clock()
-    past.offset_seconds = -2 * LEASE_SECONDS
+    past = Clock(lambda: time.time() - 2 * LEASE_SECONDS)
     ledger = Ledger(open_store(variables, folder), past, LEASE_SECONDS)
     for number in range(rounds):
         assert ledger.hold(thread_of(number))

@@ -4,8 +4,8 @@ import random
 import threading
 import uuid
 
-from slack_listener.rules import events
-from slack_listener.rules.thread import Conversation
+from slack_listener.agent import events
+from slack_listener.agent.interface import Conversation, Isolation
 from tests.support.ticks import adjust_services
 
 ANSWER = "This answers"
@@ -21,7 +21,7 @@ class StandIn:
         """As a fitting of a tick process."""
         adjust_services(lambda services: setattr(services, "backend", self))
 
-    def start(self, job, report):
+    def start(self, job, policy, report):
         return _Session(job, report, random.uniform(0, self._longest_seconds))
 
     def new_conversation(self):
@@ -29,6 +29,9 @@ class StandIn:
 
     def is_ready(self):
         return True
+
+    def isolation(self):
+        return Isolation.SANDBOX
 
     def remembers(self, *_):
         return False
@@ -39,9 +42,8 @@ class StandIn:
     def _nothing(self, *_):
         pass
 
-    is_confined = is_ready
     link = work_folder
-    warm = cancel = collect = close = _nothing
+    warm = cancel = forget = collect = close = _nothing
 
 
 class _Session:

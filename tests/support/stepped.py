@@ -10,10 +10,10 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from slack_listener.errors import LeaseLost, Unavailable
-from slack_listener.rules.redaction import Mask
+from slack_listener.redaction import Mask
 from slack_listener.simulator import SlackSimulator
 from slack_listener.slack.workspace import Workspace
-from slack_listener.state.ledger import Ledger
+from slack_listener.threads.ledger import Ledger
 from slack_listener.turn.services import Services
 from tests.support.stand_in import StandIn
 from tests.support.ticks import WatchedStore
@@ -48,7 +48,11 @@ class SteppedTick:
         self._is_stop = lambda operation, key: True
         self._calls = 0
         self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
-        clock = SimpleNamespace(now=lambda: slack.time + self.skew_seconds, observe=self._observe)
+        clock = SimpleNamespace(
+            now=lambda: slack.time + self.skew_seconds,
+            steady=lambda: slack.time,
+            observe=self._observe,
+        )
         workspace = Workspace(settings, clock)
         self._api_call, workspace.client.web.api_call = workspace.client.web.api_call, self._call
         ledger = Ledger(WatchedStore(store, self._watch), clock, settings.lease_seconds)

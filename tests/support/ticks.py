@@ -4,10 +4,8 @@ import multiprocessing
 import os
 import sys
 import threading
-from concurrent.futures import Future
 from multiprocessing.connection import wait
 
-from slack_listener.agent.host import Host
 from slack_listener.tick import assembly
 from slack_listener.tick import main as tick
 
@@ -40,6 +38,11 @@ def _run(env, fittings):
     sys.exit(tick.main())
 
 
+def adjust_backend(change):
+    """In a tick's process: have `change(backend)` called once the back end is made."""
+    adjust_services(lambda services: change(services.backend))
+
+
 def adjust_services(change):
     assemble = tick.assemble
 
@@ -49,24 +52,6 @@ def adjust_services(change):
         return services
 
     tick.assemble = assemble_and_change
-
-
-class LentHost:
-    """A fitting: a worker host that has loaded the SDK already, and outlives the tick."""
-
-    has_exited = False
-    fork_worker = Host.fork_worker
-
-    def __init__(self, host):
-        self._control = host._control
-
-    def __call__(self):
-        self.started = Future()
-        self.started.set_result(None)
-        adjust_services(lambda services: setattr(services.backend, "_host", self))
-
-    def close(self):
-        pass
 
 
 class WatchedStore:

@@ -1,14 +1,11 @@
 """A thread as one conversation: context, follow-ups, steering, commands and failures."""
 
-import shutil
 import threading
 
-import psutil
-import pytest
-
-from slack_listener.rules import wording
-from slack_listener.rules.events import Cause
-from slack_listener.simulator import Call, Reply, steps
+from slack_listener.agent import failures
+from slack_listener.agent.events import Cause
+from slack_listener.simulator import Reply, steps
+from slack_listener.threads import wording
 from tests.support.listener import run
 
 DAY = 86_400
@@ -175,33 +172,6 @@ def test_reply_that_the_agent_never_read_gets_a_turn_of_its_own(listener, slack,
     assert listener.answers(ts) == ["first", "second"]
 
 
-def test_stop_ends_the_turn_and_all_that_it_started(listener, slack, model, store):
-    model.script = steps(run("setsid nohup sleep 600 & echo $$ > pid; sleep 600"), "unreachable")
-    ts = listener.ask()
-
-    def stop_when_running():
-        pid_file = listener.work(ts) / "pid"
-        shell = psutil.Process(
-            int(slack.wait_until(lambda: pid_file.exists() and pid_file.read_text()))
-        )
-        started.extend(each for each in shell.parent().children(recursive=True))
-        listener.reply(ts, "!status")
-        listener.reply(ts, "!stop")
-
-    started = []
-    threading.Thread(target=stop_when_running).start()
-    listener.tick()  # One scan: yet the thread is watched while its turn runs.
-    status, stopped = listener.answers(ts)
-    assert (status[:15], stopped) == ("Working: 1 step", wording.STOPPED)
-    assert len(started) >= 2
-    assert not [each for each in started if each.is_running()]
-
-    model.script = lambda prompt: f"Told: {'outcome is unknown' in prompt.text}"
-    listener.reply(ts, "carry on")
-    listener.tick()
-    assert listener.answers(ts)[-1] == "Told: True"
-
-
 def test_commands_do_not_call_the_model(listener, model):
     asked = [listener.ask(each) for each in ("!help", "!status", "!stop", "!approve")]
     listener.tick()
@@ -219,113 +189,11 @@ def test_direct_messages_need_no_trigger(listener, slack):
     assert listener.answers(ts, dm) == ["The answer."] * 2
 
 
-@pytest.mark.parametrize(
-    ("script", "cause"),
-    [
-        (steps(Reply("down", status=503)), Cause.MODEL_UNAVAILABLE),
-        (steps(Reply("bad history", status=400)), Cause.MODEL_REFUSED),
-        (steps(run("echo again")), Cause.STUCK),
-        (
-            steps(Call("file_editor", command="view", path="/missing", security_risk="LOW")),
-            Cause.STUCK,
-        ),
-        (steps(Call("no_such_tool")), Cause.STUCK),
-        (steps(run("kill -9 $PPID")), None),
-    ],
-)
-def test_failed_turn_says_what_to_do_and_is_no_dead_end(listener, model, script, cause):
-    ts = listener.ask("first")
-    listener.tick()
-    model.script = script if cause else lambda _: run("kill -9 $PPID")
-    listener.reply(ts, "second")
-    listener.tick()
-    model.script = lambda prompt: f"Remembers: {'The answer.' in prompt.text}"
-    listener.reply(ts, "third")
-    listener.tick()
-    failure = wording.FAILURES[cause or Cause.CRASHED]
-    assert listener.answers(ts) == ["The answer.", failure, "Remembers: True"]
-
-
-def test_dead_model_endpoint_is_a_clear_failure(listener, model):
-    with type(model)(model.script) as gone:
-        address = gone.env["LLM_BASE_URL"]
-    ts = listener.ask()
-    listener.tick(LLM_BASE_URL=address)
-    assert listener.answers(ts) == [wording.FAILURES[Cause.MODEL_UNAVAILABLE]]
-
-
-def test_worker_killed_mid_command_resumes_without_redoing_steps(listener, model):
-    model.script = steps(
-        run("echo a >> log"), run("echo b >> log; kill -9 $PPID"), lambda p: p.results[-1]
-    )
-    ts = listener.ask()
-    listener.tick()
-    [answer] = listener.answers(ts)
-    assert answer.startswith(wording.INTERRUPTED)
-    assert "outcome is unknown" in answer
-    assert (listener.work(ts) / "log").read_text() == "a\nb\n"
-
-
 def test_turn_that_runs_too_long_is_ended(listener, model):
     model.script = steps(run("sleep 600"))
     ts = listener.ask()
     listener.tick(AGENT_TIMEOUT_MINUTES="0.02")
-    assert listener.answers(ts) == [wording.FAILURES[Cause.TIMEOUT]]
-
-
-def test_each_command_gets_its_own_output_when_the_prompt_is_slow(listener, model):
-    slow_prompt = run('PROMPT_COMMAND="sleep 0.2; $PROMPT_COMMAND"')
-    model.script = steps([slow_prompt, *(run(f"echo $((100 + {n}))") for n in range(3))], "Done.")
-    listener.ask()
-    listener.tick(AGENT_APPROVAL="never")
-    outputs = model.prompts[-1].results[1:]
-    assert [str(100 + n) in each for n, each in enumerate(outputs)] == [True] * 3
-
-
-def test_terminal_keeps_tabs_and_adds_no_escape_codes(listener, model):
-    model.script = steps(run("echo 'a\tb' | tr '\\t' +"), "Done.")
-    listener.ask()
-    listener.tick()
-    [output] = model.prompts[-1].results
-    assert "a+b\n" in output
-    assert "\x1b" not in output
-
-
-def test_finish_tool_gives_the_answer(listener, model):
-    model.script = steps(Call("think", thought="hm"), Call("finish", message="Through finish."))
-    ts = listener.ask()
-    listener.tick(AGENT_APPROVAL="always")
-    assert listener.answers(ts) == ["Through finish."]
-
-
-@pytest.mark.parametrize("damage", ["removed", "garbled"])
-def test_lost_conversation_is_rebuilt_from_slack_and_the_agent_is_told(listener, model, damage):
-    ts = listener.ask("the first question")
-    listener.tick()
-    if damage == "removed":
-        shutil.rmtree(listener.work(ts).parent)
-    else:
-        next(listener.work(ts).parent.rglob("base_state.json")).write_text("{")
-    listener.reply(ts, "go on")
-    listener.tick()
-    assert listener.answers(ts) == ["The answer."] * 2
-    assert all(
-        each in model.prompts[1].last_user for each in ("was lost", "first question", "The answer.")
-    )
-
-
-def test_long_conversation_is_condensed(listener, model):
-    def script(prompt):
-        if not prompt.tools:
-            return "The summary so far."
-        if "The summary so far." in prompt.text:
-            return "Condensed."
-        return [Call("think", thought=f"{len(model.prompts)} {n}") for n in range(15)]
-
-    model.script = script
-    ts = listener.ask()
-    listener.tick()
-    assert listener.answers(ts) == ["Condensed."]
+    assert listener.answers(ts) == [failures.NOTICES[Cause.TIMEOUT]]
 
 
 def test_only_so_many_turns_run_at_once(listener, model):

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from slack_listener.rules import wording
-from slack_listener.rules.events import Cause
+from slack_listener.agent import failures
+from slack_listener.agent.events import Cause
 from slack_listener.simulator import Reply
 from tests.support.listener import run
 
@@ -39,7 +39,7 @@ def test_turn_stops_at_its_cap(listener, model, settings):
     model.script = endless(model)
     ts = listener.ask()
     listener.tick(**settings)
-    assert listener.answers(ts) == [wording.FAILURES[Cause.TURN_BUDGET]]
+    assert listener.answers(ts) == [failures.NOTICES[Cause.TURN_BUDGET]]
     assert 3 <= len(model.prompts) <= 5
 
 
@@ -63,7 +63,7 @@ def test_daily_cap_is_per_channel_and_day(listener, slack, model):
     slack.clock_offset_seconds += 86_400
     tomorrow = listener.ask()
     listener.tick()
-    capped = [wording.FAILURES[Cause.DAILY_BUDGET]]
+    capped = [failures.NOTICES[Cause.DAILY_BUDGET]]
     assert (listener.answers(spender), listener.answers(refused)) == (capped, capped)
     assert (listener.answers(elsewhere, other), listener.answers(tomorrow)) == (["ok"], ["ok"])
 
@@ -77,7 +77,7 @@ def test_turn_that_passes_midnight_counts_towards_each_day(listener, slack, mode
     for _ in range(2):
         listener.reply(ts, "!approve")
         listener.tick(AGENT_DAILY_BUDGET_USD="0.4")
-    assert listener.answers(ts)[-1] == wording.FAILURES[Cause.DAILY_BUDGET]
+    assert listener.answers(ts)[-1] == failures.NOTICES[Cause.DAILY_BUDGET]
     today = listener.ledger.spending.in_channel(slack.now(), listener.channel)
     whole_turn = listener.record(ts).outcomes[-1].turn.usage
     assert (today.usd, whole_turn.usd) == pytest.approx((0.5, 0.75))
@@ -87,7 +87,7 @@ def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, mo
     flood = [listener.ask() for _ in range(4)]
     other = listener.ask(user=slack.add_user("colleague"))
     listener.tick(SLACK_REQUESTS_PER_HOUR="2")
-    refusal = wording.FAILURES[Cause.RATE_LIMIT]
+    refusal = failures.NOTICES[Cause.RATE_LIMIT]
     assert [listener.answers(ts)[0] for ts in flood] == ["The answer."] * 2 + [refusal] * 2
     assert listener.answers(other) == ["The answer."]
 
@@ -104,7 +104,7 @@ def test_hourly_limit_holds_for_a_backlog_that_outlasts_pruning(listener, slack)
     slack.heal()
     listener.tick()
     assert listener.answers(first) == ["The answer."]
-    assert listener.answers(parent) == [wording.FAILURES[Cause.RATE_LIMIT]]
+    assert listener.answers(parent) == [failures.NOTICES[Cause.RATE_LIMIT]]
 
 
 def test_refused_requests_do_not_count_towards_the_hourly_limit(listener, slack):

@@ -1,8 +1,8 @@
 import subprocess
 from pathlib import Path
 
-from slack_listener.rules import wording
-from slack_listener.rules.events import Cause
+from slack_listener.agent import failures
+from slack_listener.agent.events import Cause
 from slack_listener.simulator import steps
 from tests.support.listener import run
 
@@ -87,5 +87,5 @@ def test_each_thread_gets_its_own_fresh_clone(listener, model):
 def test_repository_that_cannot_be_cloned_is_a_clear_failure(listener):
     ts = listener.ask()
     listener.tick(AGENT_REPOSITORY=str(listener.folder / "missing"))
-    assert listener.answers(ts) == [wording.FAILURES[Cause.REPOSITORY]]
+    assert listener.answers(ts) == [failures.NOTICES[Cause.REPOSITORY]]
     assert "does not exist" in listener.log

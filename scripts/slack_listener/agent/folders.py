@@ -6,7 +6,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from slack_listener.rules.message import ThreadKey
+from slack_listener.thread_key import ThreadKey
 
 
 class ThreadFolder:

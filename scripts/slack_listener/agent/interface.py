@@ -1,16 +1,62 @@
 """What a turn needs from an agent back end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
 
-from slack_listener.rules.events import Event
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.thread import Conversation, Verdict
+from slack_listener.agent.events import Call, Event
+from slack_listener.thread_key import ThreadKey
 
 FILES_PER_TURN = 10  # Of an outbox, only the first so many by path are sent.
+
+
+class Conversation(Struct, frozen=True, omit_defaults=True):
+    id: str
+    server: str = ""
+    folder: str = ""  # Where that server keeps the threads' folders.
+
+
+class Verdict(Struct, frozen=True):
+    """What to do with the conversation's pending action, if it is still this one."""
+
+    action: str
+    refusal: str = ""  # What the agent is told. Empty for an approval.
+
+
+class Isolation(Enum):
+    """What keeps the agent's commands away from the machine that they run on."""
+
+    SANDBOX = "sandbox"  # They have their own files, processes and network.
+    LANDLOCK = "landlock"  # Their files are confined, but the network is open.
+    MISSING = "missing"  # Confinement is wanted and cannot be had.
+    DECLARED = "declared"  # The operator vouches for the machine, or for the agent-server.
+
+
+class Policy(Protocol):
+    """Which actions wait for a person. It is asked in the tick, never in the agent's process."""
+
+    @property
+    def name(self) -> str:
+        """`risky`, `always` or `never`."""
+
+    @property
+    def patterns(self) -> Mapping[str, str]:
+        """Regular expressions, by name, for a back end that must be told where to stop."""
+
+    def asks(self, calls: Sequence[Call]) -> bool: ...
+
+
+class ToolSpec(Struct, frozen=True):
+    """A tool that the tick serves. A call of it is reported as a `Query`."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]  # A JSON schema.
+    is_read_only: bool
+    keeps_results: bool  # If not, a result reaches the model but never the conversation's files.
 
 
 class Note(Struct, frozen=True, tag=True):
@@ -24,11 +70,7 @@ class Note(Struct, frozen=True, tag=True):
 class Job(Struct, frozen=True):
     """Everything for one session. Nothing here is read back from the conversation's files.
 
-    A session begins by settling any action that the conversation was left with:
-
-    - `verdict` is for it: run it, or decline it with the verdict's words.
-    - It needs approval, `lead` is in the conversation and no note is new: report `Waiting`.
-    - Otherwise decline it as of unknown outcome, and report `Interrupted`.
+    A session begins by settling any action that the conversation was left with: see `pending`.
     """
 
     thread: ThreadKey
@@ -36,18 +78,22 @@ class Job(Struct, frozen=True):
     lead: str  # The turn's first request. Only an answer that follows it is this turn's.
     notes: tuple[Note, ...]
     verdict: Verdict | None
-    policy: str
     llm: dict[str, str]  # LLM_* variables.
     secrets: dict[str, str]
     instructions: str
     repository: str = ""  # To be cloned as `repository` in the working directory, once.
     skills: tuple[str, ...] = ()
     mcp_servers: dict[str, Any] = {}
-    history_tool: bool = False
+    tools: tuple[ToolSpec, ...] = ()
+    environment: dict[str, str] = {}  # Plain variables for the agent's commands.
+    network: tuple[str, ...] = ("public",)  # What its commands may reach, as in AGENT_NETWORK.
 
 
 class Session(Protocol):
-    """The agent at work. It reports events from another thread, the last being an ending."""
+    """The agent at work. It reports events from another thread.
+
+    The last is an ending, whatever goes wrong. None of these methods raises or blocks for long.
+    """
 
     def say(self, note: Note) -> None:
         """Pass on a further request. If the session ends without `Heard`, it was not."""
@@ -74,7 +120,7 @@ class Backend(Protocol):
     def is_ready(self) -> bool:
         """Whether a session would start at once. Raises SetupError if none ever will."""
 
-    def is_confined(self) -> bool: ...
+    def isolation(self) -> Isolation: ...
 
     def remembers(self, thread: ThreadKey, conversation: Conversation) -> bool: ...
 
@@ -86,16 +132,22 @@ class Backend(Protocol):
     def attach(self, thread: ThreadKey, conversation: Conversation, file: Path) -> str:
         """Make a downloaded file available, and return its path as the agent sees it."""
 
-    def start(self, job: Job, report: Callable[[Event], None]) -> Session: ...
+    def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> Session: ...
 
     def cancel(self, conversation: Conversation) -> None:
-        """End any work that goes on without a session, and its running command."""
+        """End any work that goes on without a session, and its running command.
+
+        It raises unless that work is known to have ended.
+        """
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         """Move the agent's `outbox` folder to the new path `into`, if it has one.
 
         Safe to repeat after a crash. Links are not followed.
         """
+
+    def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
+        """Delete what is kept of a pruned thread, other than its folder on this machine."""
 
     def link(self, conversation: Conversation) -> str:
         """Where a person can see the conversation, if anywhere."""

@@ -8,9 +8,9 @@ import os
 import subprocess
 import sys
 
+from slack_listener.cli import crontab
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
-from slack_listener.rules import crontab
 from slack_listener.settings import (
     DEFINITIONS,
     NEEDED_TO_ANSWER,

@@ -9,14 +9,10 @@ from collections.abc import Mapping
 from slack_listener.errors import SetupError
 from slack_listener.runner.automations import Capabilities
 from slack_listener.runner.deployment import SOCKET_SOURCE, Deployment, Plan
-from slack_listener.runner.shipped_settings import (
-    load_without_secrets,
-    needed_secrets,
-    settings_files,
-)
+from slack_listener.runner.shipped_settings import needed_secrets, settings_files
 from slack_listener.runner.tarball import build_tarball
 from slack_listener.runner.trigger import event_trigger
-from slack_listener.settings import Settings, values, variables
+from slack_listener.settings import Settings, load_without_secrets, values, variables
 
 SCHEDULES = {"poll": "* * * * *", "push": "*/5 * * * *"}
 SHORTEST_TIMEOUT_SECONDS = 60

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 from slack_listener.cli import options
 from slack_listener.cli.checks import machine, model, slack_app
-from slack_listener.cli.checks.finding import Finding, Level, as_lines, fail, guarded, warn
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import count, report, say
 from slack_listener.errors import SetupError
+from slack_listener.findings import Finding, Level, as_lines, fail, guarded, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

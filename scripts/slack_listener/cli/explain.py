@@ -6,13 +6,15 @@ A request shows what was recorded. Any other message is judged under today's set
 import argparse
 from collections.abc import Iterator
 
+from slack_listener.agent import failures
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports.attempts import Attempt, Phase
 from slack_listener.cli.reports.explanation import Explanation, explain
 from slack_listener.cli.terminal import count, report, when
-from slack_listener.rules import markup, wording
-from slack_listener.rules.thread import Turn
+from slack_listener.slack import markup
+from slack_listener.threads import wording
+from slack_listener.threads.thread import Turn
 
 _STANDING = {
     Phase.QUEUED: "It waits for a tick, a free worker or an earlier turn in its thread.",
@@ -58,7 +60,7 @@ def _story(attempt: Attempt) -> Iterator[str]:
     if attempt.turn:
         yield from _effort(attempt.turn)
     if attempt.cause:
-        yield f"Its author was told: {wording.FAILURES[attempt.cause]}"
+        yield f"Its author was told: {failures.NOTICES[attempt.cause]}"
     yield from filter(None, (_STANDING.get(attempt.phase), attempt.delivery_problem))
 
 

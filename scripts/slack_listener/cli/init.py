@@ -15,14 +15,14 @@ from dotenv import set_key
 
 from slack_listener.cli import cron, manifest
 from slack_listener.cli.checks import slack_app
-from slack_listener.cli.checks.finding import Level, as_lines
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.questions import Questions
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
-from slack_listener.rules import scopes
+from slack_listener.findings import Level, as_lines
 from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load, values
 from slack_listener.settings.sources import read_env_file
+from slack_listener.slack import scopes
 
 CHANNELS_SHOWN = 30
 
@@ -121,7 +121,7 @@ class _Setup:
             self._ask("LLM_API_KEY", "Its API key (Enter if it needs none):", secret=True)
 
     def save(self) -> None:
-        secret_names = self.listener().settings.secret_names
+        secret_names = self.listener().settings.all_secret_names
         self._new |= {name: os.environ[name] for name in secret_names if name in os.environ}
         changed = {name: new for name, new in self._new.items() if new != self._saved.get(name, "")}
         _write(self._file, changed)

@@ -8,20 +8,19 @@ from pathlib import Path
 from slack_listener.cli import terminal
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
-from slack_listener.rules import markup
-from slack_listener.rules.message import Message
-from slack_listener.rules.permalink import Permalink
-from slack_listener.rules.route import Decision, ThreadView
-from slack_listener.runner.shipped_settings import load_without_secrets
-from slack_listener.settings import variables
+from slack_listener.settings import load_without_secrets, variables
+from slack_listener.slack import markup
 from slack_listener.slack.client import Refused
+from slack_listener.slack.message import Message
+from slack_listener.slack.permalink import Permalink
 from slack_listener.slack.workspace import Workspace
+from slack_listener.sources import watched
+from slack_listener.sources.intake import Intake
+from slack_listener.sources.route import Decision, ThreadView
 from slack_listener.state.choice import open_store
-from slack_listener.state.ledger import Ledger
 from slack_listener.state.sqlite import FILE_NAME, SqliteStore
 from slack_listener.state.store import Store
-from slack_listener.tick import scope
-from slack_listener.tick.intake import Intake
+from slack_listener.threads.ledger import Ledger
 
 
 class Listener:
@@ -60,12 +59,12 @@ class Listener:
         return Workspace(self.settings, self.clock)
 
     @cached_property
-    def scope(self) -> scope.Scope:
-        return scope.resolve(self.settings, self.slack.directory)
+    def scope(self) -> watched.Scope:
+        return watched.resolve(self.settings, self.slack.directory)
 
     def watches(self, channel: str) -> bool:
         return channel in self.scope.channels or (
-            self.settings.searches and scope.can_answer_in(channel, self.slack.directory)
+            self.settings.searches and watched.can_answer_in(channel, self.slack.directory)
         )
 
     def decide(

@@ -11,9 +11,9 @@ from urllib.parse import quote
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import report
-from slack_listener.rules import scopes
-from slack_listener.rules.scopes import Features
 from slack_listener.settings import Settings
+from slack_listener.slack import scopes
+from slack_listener.slack.scopes import Features
 
 NAME_CHARACTERS = 35
 

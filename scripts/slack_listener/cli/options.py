@@ -2,7 +2,7 @@
 
 import argparse
 
-from slack_listener.rules import permalink
+from slack_listener.slack import permalink
 
 
 def add_deployed(parser: argparse.ArgumentParser) -> None:

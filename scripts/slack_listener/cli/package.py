@@ -5,13 +5,9 @@ import os
 from pathlib import Path
 
 from slack_listener.errors import SetupError
-from slack_listener.runner.shipped_settings import (
-    load_without_secrets,
-    needed_secrets,
-    settings_files,
-)
+from slack_listener.runner.shipped_settings import needed_secrets, settings_files
 from slack_listener.runner.tarball import build_tarball
-from slack_listener.settings import variables
+from slack_listener.settings import load_without_secrets, variables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

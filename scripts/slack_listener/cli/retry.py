@@ -9,9 +9,9 @@ from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
-from slack_listener.rules.message import Message
-from slack_listener.rules.route import Decision, ThreadView
-from slack_listener.rules.thread import Request, retry_number
+from slack_listener.slack.message import Message
+from slack_listener.sources.route import Decision, ThreadView
+from slack_listener.threads.thread import Request, retry_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import health
 from slack_listener.cli.reports.health import ChannelHealth, Health
 from slack_listener.cli.terminal import count, report, when
-from slack_listener.rules.wording import cost, duration
+from slack_listener.threads.wording import cost, duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from slack_listener.rules import markup
-from slack_listener.rules.redaction import Mask
+from slack_listener.redaction import Mask
+from slack_listener.slack import markup
 
 EXCERPT_CHARACTERS = 80
 

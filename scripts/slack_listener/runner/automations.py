@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from slack_listener.service import Service, with_retries
+from slack_listener.json_api import JsonApi, with_retries
 
 PAGE_ITEMS = 100
 
@@ -34,7 +34,7 @@ class Automations:
     """Calls that create something are made once: a repeat could create it twice."""
 
     def __init__(self, api_url: str, api_key: str) -> None:
-        self.service = Service(
+        self.service = JsonApi(
             "The runner",
             f"{api_url.rstrip('/')}/v1",
             {"Authorization": f"Bearer {api_key}"},

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from slack_listener.errors import SetupError
-from slack_listener.service import Service, with_retries
+from slack_listener.json_api import JsonApi, with_retries
 
 # These describe how the platform runs its own conversations, not the model.
 _NOT_FOR_US = ("usage_id", "stream", "log_completions", "log_completions_folder")
@@ -15,7 +15,7 @@ _NOT_FOR_US = ("usage_id", "stream", "log_completions", "log_completions_folder"
 
 class LocalPlatform:
     def __init__(self, url: str, session_key: str) -> None:
-        self._service = Service(
+        self._service = JsonApi(
             "The agent-server",
             url,
             {"X-Session-API-Key": session_key, "X-Expose-Secrets": "plaintext"},
@@ -44,7 +44,7 @@ class CloudPlatform:
     def __init__(self, url: str, api_key: str, sandbox_id: str = "", session_key: str = "") -> None:
         self._sandbox_id = sandbox_id
         self._bearer = {"Authorization": f"Bearer {api_key}"}
-        self._service = Service(
+        self._service = JsonApi(
             "OpenHands Cloud",
             f"{url.rstrip('/')}/api/v1",
             {"X-Session-API-Key": session_key} if session_key else {},
@@ -89,7 +89,7 @@ def _profile(name: str, found: object) -> Mapping[str, Any]:
     return found
 
 
-def _find_text(service: Service, path: str) -> str | None:
+def _find_text(service: JsonApi, path: str) -> str | None:
     def attempt() -> str | None:
         response = service.send("GET", path)
         if response.status_code == HTTPStatus.NOT_FOUND:

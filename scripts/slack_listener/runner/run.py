@@ -11,9 +11,9 @@ from typing import Any
 
 from slack_listener import logs
 from slack_listener.errors import SetupError, Unavailable
+from slack_listener.json_api import JsonApi, with_retries
 from slack_listener.runner.automations import Automations
 from slack_listener.runner.platform import CloudPlatform, LocalPlatform, model_variables
-from slack_listener.service import Service, with_retries
 
 DEFAULT_TIMEOUT_SECONDS = 600
 CLOUD_AGENT_SERVER_PORT = "60000"
@@ -86,7 +86,7 @@ class Run:
             return
         self._completed = True
         outcome = {"status": "COMPLETED"} if error is None else {"status": "FAILED", "error": error}
-        callback = Service(
+        callback = JsonApi(
             "The runner",
             self._environ["AUTOMATION_CALLBACK_URL"],
             {"Authorization": f"Bearer {self._key}"},

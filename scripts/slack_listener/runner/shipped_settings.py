@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import DEFINITIONS, Settings, is_secret, load
+from slack_listener.settings import DEFINITIONS, Settings, is_secret
 from slack_listener.settings.sources import read_text
 
 CHANNEL_FILE = "channels.toml"
@@ -26,14 +26,9 @@ _NAMED_SECRET = re.compile(
 )
 
 
-def load_without_secrets(variables: Mapping[str, str]) -> Settings:
-    """Check the settings on a machine that need not hold the tokens."""
-    return load({"SLACK_USER_TOKEN": "xoxp-on-the-platform", **variables})
-
-
 def needed_secrets(variables: Mapping[str, str], settings: Settings) -> list[str]:
     """The names that the platform must have for these settings to work."""
-    names = ["SLACK_BOT_TOKEN", *settings.secret_names]
+    names = ["SLACK_BOT_TOKEN", *settings.all_secret_names]
     if settings.searches:
         names.append("SLACK_USER_TOKEN")
     if settings.server_urls and settings.server_key:
@@ -51,7 +46,7 @@ def settings_files(variables: Mapping[str, str], settings: Settings) -> dict[str
         name: variables[name]
         for name in known & variables.keys()
         if not (is_secret(name) or name.endswith(("_SECRET", "_PASSWORD")))
-        and name not in (*_LOCAL_PATHS, *settings.secret_names)
+        and name not in (*_LOCAL_PATHS, *settings.all_secret_names)
     }
     if settings.skills:
         shipped["AGENT_SKILLS"] = ",".join(_add_skills(settings.skills, files))

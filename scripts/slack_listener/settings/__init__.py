@@ -1,7 +1,7 @@
 """Configuration: `load(variables(os.environ))`."""
 
 from slack_listener.settings.definitions import DEFINITIONS, Settings
-from slack_listener.settings.load import NEEDED_TO_ANSWER, is_secret, load
+from slack_listener.settings.load import NEEDED_TO_ANSWER, is_secret, load, load_without_secrets
 from slack_listener.settings.sources import checkout, env_file, variables
 
 __all__ = [
@@ -12,5 +12,6 @@ __all__ = [
     "env_file",
     "is_secret",
     "load",
+    "load_without_secrets",
     "variables",
 ]

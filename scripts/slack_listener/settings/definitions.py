@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from slack_listener.rules.times import DAY_SECONDS, HOUR_SECONDS
 from slack_listener.settings import values as read
+from slack_listener.times import DAY_SECONDS, HOUR_SECONDS
 
 
 class Definition(NamedTuple):
@@ -139,9 +139,14 @@ class Settings:
     mcp_servers: Mapping[str, Mapping[str, Any]] | None = _channel_setting(
         "AGENT_MCP_SERVERS", read.tables, None,
         "MCP servers by name, as JSON. `${NAME}` stands for one of `AGENT_SECRETS`.")
-    secret_names: tuple[str, ...] = _setting(
+    secrets: tuple[str, ...] = _channel_setting(
         "AGENT_SECRETS", read.several(read.agent_secret), (),
         "Names of the variables that the agent's commands may use.")
+    env: Mapping[str, str] | None = _channel_setting(
+        "AGENT_ENV", read.assignments, None, "Plain variables for the agent's commands.")
+    network: tuple[str, ...] = _channel_setting(
+        "AGENT_NETWORK", read.several(read.text), ("public",),
+        "What the agent's commands may reach.")
     backend: str = _setting(
         "AGENT_BACKEND", read.choice("embedded", "server"), "embedded",
         "Run turns in `embedded` workers, or on an agent-`server`.")
@@ -222,6 +227,16 @@ class Settings:
     def all_phrases(self) -> tuple[str, ...]:
         """The trigger phrases of every channel."""
         return tuple(dict.fromkeys(phrase for each in self.variants for phrase in each.phrases))
+
+    @property
+    def all_secret_names(self) -> tuple[str, ...]:
+        """The names of the agent's secrets in every channel."""
+        return tuple(dict.fromkeys(name for each in self.variants for name in each.secrets))
+
+    @property
+    def secrets_for_agent(self) -> dict[str, str]:
+        """The values of the secrets that these settings name, and no other channel's."""
+        return {name: self.agent_secrets[name] for name in self.secrets}
 
     @property
     def file_limit_bytes(self) -> int:

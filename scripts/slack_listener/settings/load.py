@@ -34,14 +34,20 @@ def load(variables: Mapping[str, str], required: Collection[str] = ()) -> Settin
         from slack_listener.settings.channel_file import read_overrides
 
         settings = replace(settings, overrides=read_overrides(settings.config_file, problems))
+    settings = _with_secrets(settings, variables)
     named = {problem.partition(":")[0] for problem in problems}
     problems += [each for each in _conflicts(settings) if each.partition(":")[0] not in named]
     if "SLACK_BOT_TOKEN" in required:  # Verbs that only read state can do without secrets.
-        missing = [name for name in settings.secret_names if name not in variables]
+        missing = [name for name in settings.all_secret_names if name not in variables]
         problems += [f"AGENT_SECRETS: {name} is not set" for name in missing]
     if problems:
         raise SetupError("\n  ".join(["These settings need fixing:", *dict.fromkeys(problems)]))
     return settings
+
+
+def load_without_secrets(variables: Mapping[str, str]) -> Settings:
+    """Check the settings on a machine that need not hold the tokens."""
+    return load({"SLACK_USER_TOKEN": "xoxp-on-the-platform", **variables})
 
 
 def is_secret(variable: str) -> bool:
@@ -55,8 +61,6 @@ def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
     state_dir = settings.state_dir.expanduser()
     if "SLACK_STATE_DIR" not in variables and (state_home := variables.get("XDG_STATE_HOME")):
         state_dir = Path(state_home) / "slack-listener"
-    agent_secrets = {name: variables[name] for name in settings.secret_names if name in variables}
-    own_secrets = [values.text(value) for name, value in variables.items() if is_secret(name)]
     # Cron's working directory is an accident, so relative paths start at the .env file.
     return replace(
         settings,
@@ -68,6 +72,16 @@ def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
         read_paths=tuple(file.parent / path for path in settings.read_paths),
         env_file=file,
         llm={name: values.text(each) for name, each in variables.items() if name[:4] == "LLM_"},
+    )
+
+
+def _with_secrets(settings: Settings, variables: Mapping[str, str]) -> Settings:
+    agent_secrets = {
+        name: variables[name] for name in settings.all_secret_names if name in variables
+    }
+    own_secrets = [values.text(value) for name, value in variables.items() if is_secret(name)]
+    return replace(
+        settings,
         agent_secrets=agent_secrets,
         # Masking a shorter value, such as a local model's key "none", would mangle ordinary text.
         known_secrets=(
@@ -94,5 +108,5 @@ def _conflicts(settings: Settings) -> Iterator[str]:
             if not (skill / "SKILL.md").is_file():
                 yield f"AGENT_SKILLS: there is no SKILL.md in {skill}"
         for name in re.findall(r"\$\{(\w+)\}", str(each.mcp_servers)):
-            if name not in each.secret_names:
+            if name not in each.secrets:
                 yield f"AGENT_MCP_SERVERS: ${{{name}}} is not one of AGENT_SECRETS"

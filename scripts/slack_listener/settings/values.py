@@ -158,3 +158,10 @@ def tables(value: Any) -> dict[str, dict[str, Any]]:
     if not isinstance(found, dict) or not all(isinstance(each, dict) for each in found.values()):
         raise ValueError("expected one table of options per name")
     return found
+
+
+def assignments(value: Any) -> dict[str, str]:
+    """Variables: `NAME=value` pairs in the environment, a table in TOML."""
+    if isinstance(value, dict):
+        return {name: str(each) for name, each in value.items()}
+    return dict(pair.split("=", 1) for pair in several(text, separators=",")(value))

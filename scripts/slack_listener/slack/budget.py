@@ -19,7 +19,7 @@ class Budget:
 
     def room(self) -> int:
         with self._lock:
-            now = self._clock.now()
+            now = self._clock.steady()
             self.calls = [each for each in self.calls if abs(now - each) < self._window_seconds]
             return self._limit - len(self.calls)
 
@@ -27,7 +27,7 @@ class Budget:
         """Count one call, if there is room for it."""
         with self._lock:
             if has_room := self.room() > 0:
-                self.calls.append(self._clock.now())
+                self.calls.append(self._clock.steady())
             return has_room
 
     def wait_seconds(self) -> float:
@@ -35,4 +35,4 @@ class Budget:
         with self._lock:
             if self.room() > 0:
                 return 0
-            return self.calls[0] + self._window_seconds - self._clock.now()
+            return self.calls[0] + self._window_seconds - self._clock.steady()

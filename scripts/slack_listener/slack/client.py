@@ -68,12 +68,12 @@ class Client:
 
     def respond(self, method: str, *, token: str = "bot_token", **arguments: Any) -> SlackResponse:
         limit = f"{method} {arguments['channel']}" if method == "chat.postMessage" else method
-        if (wait := self.holds.get(limit, 0) - self._clock.now()) > 0:
+        if (wait := self.holds.get(limit, 0) - self._clock.steady()) > 0:
             raise Throttled(f"{method}: rate limited", wait)
         given = {name: value for name, value in arguments.items() if value is not None}
         nested = any(isinstance(value, list | dict) for value in given.values())
         headers = {"Authorization": f"Bearer {getattr(self._settings, token)}"}
-        sent_at = time.time()
+        sent_at = time.monotonic()
         try:
             response = self.web.api_call(
                 method,
@@ -86,14 +86,14 @@ class Client:
         except (OSError, HTTPException) as error:
             raise Uncertain(f"{method}: no answer from Slack ({error})") from error
         if date := _header(response, "date"):
-            self._clock.observe(parsedate_to_datetime(date).timestamp(), sent_at)
+            self._clock.observe(parsedate_to_datetime(date).timestamp(), time.monotonic() - sent_at)
         return response
 
     def _sort(self, method: str, limit: str, token: str, response: SlackResponse) -> Exception:
         code, status = str(response.get("error", "")), response.status_code
         if status == 429 or code in _THROTTLED:
             wait = float(_header(response, "retry-after") or 1)
-            self.holds[limit] = self._clock.now() + wait
+            self.holds[limit] = self._clock.steady() + wait
             logs.warning("rate_limited", method=method, retry_seconds=wait)
             return Throttled(f"{method}: rate limited", wait)
         if code in _BAD_TOKEN:

@@ -8,8 +8,8 @@ from typing import Any
 
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules.message import Channel, Identity, Message, Standing
 from slack_listener.slack.client import Client, Refused, next_cursor, scopes_of
+from slack_listener.slack.message import Channel, Identity, Message, Standing
 
 CACHE_SECONDS = 600  # So that a listener without an end notices when a member becomes a guest.
 NAMES_PER_LOOK_UP = 40
@@ -66,7 +66,7 @@ class Directory:
                 "users.conversations", types=types, exclude_archived=True, limit=999, cursor=cursor
             )
             for raw in data["channels"]:
-                self._cache[raw["id"]] = self._clock.now(), {"is_member": True, **raw}
+                self._cache[raw["id"]] = self._clock.steady(), {"is_member": True, **raw}
                 found.append(self.channel(raw["id"]))
             cursor = next_cursor(data)
         return found
@@ -103,8 +103,8 @@ class Directory:
 
     def _look_up(self, method: str, kind: str, key: str) -> dict[str, Any]:
         cached = self._cache.get(key)
-        if cached is None or self._clock.now() - cached[0] > CACHE_SECONDS:
-            cached = self._clock.now(), self._client.call(method, **{kind: key})[kind]
+        if cached is None or self._clock.steady() - cached[0] > CACHE_SECONDS:
+            cached = self._clock.steady(), self._client.call(method, **{kind: key})[kind]
             self._cache[key] = cached
         return cached[1]
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from urllib.parse import urljoin, urlsplit
 
 from slack_listener.errors import Unavailable
-from slack_listener.rules.message import File, ThreadKey
 from slack_listener.settings import Settings
-from slack_listener.slack.client import TIMEOUT_SECONDS, Client
+from slack_listener.slack.client import TIMEOUT_SECONDS, Client, Refused
+from slack_listener.slack.message import File
+from slack_listener.thread_key import ThreadKey
 
 _SLACK_DOMAINS = (".slack.com", ".slack-gov.com", ".slack-edge.com", ".slack-files.com")
 _REDIRECTS = 5
@@ -50,6 +51,14 @@ class Files:
             channel_id=thread.channel,
             thread_ts=thread.ts,
         )
+
+    def delete(self, file_id: str) -> None:
+        """Delete a file of ours, and with it any message that shares it."""
+        try:
+            self._client.call("files.delete", file=file_id)
+        except Refused as refusal:
+            if refusal.code not in ("file_not_found", "file_deleted"):
+                raise
 
     def _fetch(self, file: File) -> bytes:
         import requests

@@ -1,16 +1,16 @@
-"""Single writes to a thread. Making them happen exactly once is the courier's job."""
+"""Single writes to a thread. Making them happen exactly once is the job of `delivery`."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
-from slack_listener.rules import markup
-from slack_listener.rules.message import ThreadKey
-from slack_listener.slack import messages
+from slack_listener.slack import markup, payloads
 from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, Uncertain
+from slack_listener.thread_key import ThreadKey
 
 BAD_SHAPE = frozenset(
     {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text"}
@@ -29,7 +29,15 @@ class Poster:
         self.budgets: dict[str, Budget] = defaultdict(lambda: Budget(clock, 5, window_seconds=5))
         self._reaction_reads = Budget(clock, 45)
 
-    def post(self, thread: ThreadKey, marker: str, text: str, *, plain: bool = False) -> str:
+    def post(
+        self,
+        thread: ThreadKey,
+        marker: str,
+        text: str,
+        *,
+        plain: bool = False,
+        covers: Sequence[str] = (),
+    ) -> str:
         if not (budget := self.budgets[thread.channel]).take():
             raise Throttled("chat.postMessage: waiting its turn", budget.wait_seconds())
         content = (
@@ -39,7 +47,7 @@ class Poster:
             "chat.postMessage",
             channel=thread.channel,
             thread_ts=thread.ts,
-            metadata=messages.metadata(marker),
+            metadata=payloads.metadata(marker, covers),
             unfurl_links=False,
             unfurl_media=False,
             **content,
@@ -51,7 +59,7 @@ class Poster:
             except Unavailable as fault:
                 raise Uncertain("a post outside its thread is still to be deleted") from fault
             raise ThreadGone
-        if not messages.parse(thread.channel, data["message"]).marker:
+        if not payloads.parse(thread.channel, data["message"]).marker:
             logs.warning("marker_dropped", effect="a post whose response is lost may be doubled")
         return str(data["ts"])
 
@@ -64,7 +72,14 @@ class Poster:
         return True
 
     def edit(
-        self, channel: str, ts: str, text: str, *, buttons_for: str = "", marker: str = ""
+        self,
+        channel: str,
+        ts: str,
+        text: str,
+        *,
+        buttons_for: str = "",
+        marker: str = "",
+        covers: Sequence[str] = (),
     ) -> None:
         blocks: list[dict[str, Any]] = [{"type": "markdown", "text": text}]
         if buttons_for:
@@ -76,7 +91,7 @@ class Poster:
             ts=ts,
             blocks=blocks,
             text=text[-900:],  # Only for notifications and screen readers, with a lower limit.
-            metadata=messages.metadata(marker) if marker else None,
+            metadata=payloads.metadata(marker, covers) if marker else None,
         )
 
     def delete(self, channel: str, ts: str) -> None:

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from slack_listener.clock import Clock
-from slack_listener.rules.cursors import Page, in_order
-from slack_listener.rules.message import Message, ThreadKey
-from slack_listener.rules.times import timestamp
 from slack_listener.settings import Settings
-from slack_listener.slack import messages
+from slack_listener.slack import payloads
 from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, next_cursor
+from slack_listener.slack.message import Message, Page, in_order
+from slack_listener.thread_key import ThreadKey
+from slack_listener.times import timestamp
 
 HISTORY = "conversations.history"
 REPLIES = "conversations.replies"
@@ -66,7 +66,7 @@ class Reader:
     def scan_wait_seconds(self, method: str) -> float:
         """How long the scanner must hold off. A turn that is waiting goes first."""
         until = max(self._client.holds.get(method, 0), self._wanted_until[method])
-        return max(until - self._clock.now(), self.budgets[method].wait_seconds())
+        return max(until - self._clock.steady(), self.budgets[method].wait_seconds())
 
     def history_pages(
         self, channel: str, oldest: float, below: str = "", limit: int = PAGE_LIMIT
@@ -110,14 +110,14 @@ class Reader:
         budget = self.budgets[method]
         while self._held_seconds(method) > 0 or not budget.take():
             wait = max(self._held_seconds(method), budget.wait_seconds())
-            self._wanted_until[method] = self._clock.now() + wait + 0.5
+            self._wanted_until[method] = self._clock.steady() + wait + 0.5
             if wait > QUEUE_SECONDS:
                 raise Throttled(f"{method}: rate limited", wait)
             time.sleep(max(wait, 0))
         return read()
 
     def _held_seconds(self, method: str) -> float:
-        return self._client.holds.get(method, 0) - self._clock.now()
+        return self._client.holds.get(method, 0) - self._clock.steady()
 
     def _read(self, method: str, **arguments: Any) -> dict[str, Any]:
         try:
@@ -131,5 +131,5 @@ class Reader:
 
 
 def _page(channel: str, data: dict[str, Any]) -> Page:
-    found = [messages.parse(channel, raw) for raw in data["messages"]]
+    found = [payloads.parse(channel, raw) for raw in data["messages"]]
     return Page(sorted(found, key=lambda each: each.at), next_cursor(data))

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from slack_listener.rules import permalink
-from slack_listener.rules.message import Message
-from slack_listener.rules.times import DAY_SECONDS, day
+from slack_listener.slack import permalink
 from slack_listener.slack.client import Client
+from slack_listener.slack.message import Message
+from slack_listener.times import DAY_SECONDS, day
 
 _PAGES = 100  # Slack's own limit.
 

@@ -10,9 +10,9 @@ from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 
 from slack_listener import logs
-from slack_listener.rules.message import Message
-from slack_listener.slack import messages
+from slack_listener.slack import payloads
 from slack_listener.slack.client import Client
+from slack_listener.slack.message import Message
 from slack_listener.slack.posting import BUTTONS
 
 
@@ -59,7 +59,7 @@ class Socket:
             socket.send_socket_mode_response(SocketModeResponse(envelope.envelope_id))
 
     def _dispatch(self, payload: dict[str, Any]) -> None:
-        if message := messages.from_event(payload):
+        if message := payloads.from_event(payload):
             self._on_message(message)
         elif payload.get("event", {}).get("type") == "reaction_added":
             self._on_reaction()

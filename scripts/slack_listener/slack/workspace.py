@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from slack_listener.clock import Clock
-from slack_listener.rules import markup
-from slack_listener.rules.message import Message
 from slack_listener.settings import Settings
+from slack_listener.slack import markup
 from slack_listener.slack.client import Client
 from slack_listener.slack.directory import Directory
 from slack_listener.slack.files import Files
+from slack_listener.slack.message import Message
 from slack_listener.slack.posting import Poster
 from slack_listener.slack.reading import Reader
 

@@ -18,7 +18,7 @@ import msgspec
 import requests
 
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.service import Service, with_retries
+from slack_listener.json_api import JsonApi, with_retries
 
 # The runner's limits.
 VALUE_BYTES = 64_000  # of 65,536
@@ -53,7 +53,7 @@ class KvStore:
 
     def __init__(self, api_url: str, token: str, automation_id: str | None = None) -> None:
         self._automation_id = automation_id
-        self._service = Service(
+        self._service = JsonApi(
             "The runner's KV store",
             f"{api_url.rstrip('/')}/v1/kv",
             {"Authorization": f"Bearer {token}"},

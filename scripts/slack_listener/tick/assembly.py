@@ -6,15 +6,22 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from slack_listener import logs
-from slack_listener.agent.embedded import EmbeddedBackend
-from slack_listener.agent.interface import Backend
+from slack_listener.agent.embedded.backend import EmbeddedBackend
+from slack_listener.agent.interface import Backend, Isolation
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
-from slack_listener.rules.redaction import Mask
-from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, Settings, is_secret, load
+from slack_listener.redaction import Mask
+from slack_listener.settings import (
+    DEFINITIONS,
+    NEEDED_TO_ANSWER,
+    Settings,
+    is_secret,
+    load,
+    load_without_secrets,
+)
 from slack_listener.slack.workspace import Workspace
 from slack_listener.state.choice import make_state_dir, open_store
-from slack_listener.state.ledger import Ledger
+from slack_listener.threads.ledger import Ledger
 from slack_listener.turn.services import Services
 
 if TYPE_CHECKING:
@@ -32,7 +39,7 @@ def load_settings(variables: Mapping[str, str], run: "Run | None") -> Settings:
         return load(variables, required=NEEDED_TO_ANSWER)
     wanted = [each.variable for each in DEFINITIONS.values() if each.secret]
     wanted += _MODEL_SECRETS if "LLM_MODEL" in variables else []
-    wanted += DEFINITIONS["secret_names"].read(variables.get("AGENT_SECRETS", ""))
+    wanted += load_without_secrets(variables).all_secret_names
     stored = run.environment(name for name in wanted if name not in variables)
     return load({**stored, **variables}, required=("SLACK_BOT_TOKEN",))
 
@@ -77,6 +84,8 @@ def open_backend(settings: Settings, run: "Run | None") -> Backend:
     from slack_listener.agent.server import ServerBackend  # It brings in `requests`.
 
     urls, key = settings.server_urls, settings.server_key
+    # The runner's own server keeps the Slack token where the agent's commands can read it.
+    isolation = Isolation.MISSING if settings.confinement and not urls else Isolation.DECLARED
     if not urls:
         if run is None:
             raise SetupError(
@@ -84,4 +93,4 @@ def open_backend(settings: Settings, run: "Run | None") -> Backend:
             )
         url, key = run.agent_server
         urls = (url,)
-    return ServerBackend(urls, key, settings.file_limit_bytes)
+    return ServerBackend(urls, key, settings.file_limit_bytes, isolation)

@@ -9,16 +9,16 @@ from functools import partial
 
 from slack_listener import logs
 from slack_listener.errors import Unavailable
-from slack_listener.rules.message import Message
 from slack_listener.slack.client import Refused
-from slack_listener.state.ledger import Header
+from slack_listener.slack.message import Message
+from slack_listener.sources.intake import Intake
+from slack_listener.sources.polling.scanner import Scanner
+from slack_listener.sources.socket import SocketKeeper
+from slack_listener.threads.ledger import Header
 from slack_listener.tick import heartbeat, upkeep
-from slack_listener.tick.chores import Chores
-from slack_listener.tick.crew import Crew
-from slack_listener.tick.duty import Duty
-from slack_listener.tick.intake import Intake
-from slack_listener.tick.scanner import Scanner
-from slack_listener.tick.socket_keeper import SocketKeeper
+from slack_listener.tick.dispatcher import Crew
+from slack_listener.tick.jobs import Chores
+from slack_listener.tick.roles import Duty
 from slack_listener.turn.services import Services
 
 LINGER_SECONDS = 300

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.runner import current_run
 from slack_listener.settings import variables
-from slack_listener.slack import messages
+from slack_listener.slack import payloads
 from slack_listener.tick import loop
 from slack_listener.tick.assembly import assemble, load_settings
 from slack_listener.turn.services import Services
@@ -57,7 +57,7 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
     ending = threading.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, lambda *_: _end(services, ending, SIGNAL_GRACE_SECONDS))
-    pushed = [each for each in map(messages.from_event, run.events() if run else ()) if each]
+    pushed = [each for each in map(payloads.from_event, run.events() if run else ()) if each]
     if run:
         margin = min(HAND_OVER_SECONDS, (run.deadline - time.time()) / 3)
         timer = threading.Timer(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from slack_listener import logs
 from slack_listener.agent import folders
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.thread import request_time
-from slack_listener.rules.times import HOUR_SECONDS
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.thread import request_time
+from slack_listener.times import HOUR_SECONDS
 from slack_listener.turn.services import Services
 
 EVERY_SECONDS = HOUR_SECONDS

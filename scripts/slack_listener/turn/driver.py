@@ -4,17 +4,18 @@ import queue
 from contextlib import suppress
 
 from slack_listener import logs
+from slack_listener.agent.events import Cause, Usage
+from slack_listener.approvals import decisions
+from slack_listener.backoff import LATER_SECONDS, Patience
+from slack_listener.delivery.deliverer import Courier
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules import approvals, replies, wording
-from slack_listener.rules.events import Cause, Usage
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.pace import ACTIVE_SECONDS
-from slack_listener.rules.thread import Result, Turn
 from slack_listener.slack.client import Refused, Throttled
+from slack_listener.sources.polling.pace import ACTIVE_SECONDS
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads import replies, wording
+from slack_listener.threads.leased import Desk, Inbox
+from slack_listener.threads.thread import Result, Turn
 from slack_listener.turn import endings, limits
-from slack_listener.turn.courier import Courier
-from slack_listener.turn.desk import Desk, Inbox
-from slack_listener.turn.patience import LATER_SECONDS, Patience
 from slack_listener.turn.services import Services
 from slack_listener.turn.session import TurnSession
 
@@ -48,7 +49,7 @@ class _Driver:
         desk, thread = self._desk, self._thread
         if thread.card_since:
             desk.painter.clear_strays(thread.card_since)
-        if (approval := approvals.pending(thread)) and not approval.ts:
+        if (approval := decisions.pending(thread)) and not approval.ts:
             self._courier.flush()  # A decision counts only once the question is known to be out.
         desk.read_claims()
         if thread.turn and thread.turn.running:
@@ -57,7 +58,7 @@ class _Driver:
         while self._advance():
             desk.read_claims()
         desk.release_finished()
-        is_fresh = approvals.pending(thread) and desk.now() - thread.active_at < ACTIVE_SECONDS
+        is_fresh = decisions.pending(thread) and desk.now() - thread.active_at < ACTIVE_SECONDS
         return REACTION_LOOK_SECONDS if is_fresh else LATER_SECONDS
 
     def _advance(self) -> bool:
@@ -116,14 +117,14 @@ class _Driver:
             thread.to_cancel = None
 
     def _read_reactions(self) -> None:
-        if (approval := approvals.pending(self._thread)) and approval.ts:
+        if (approval := decisions.pending(self._thread)) and approval.ts:
             with suppress(Refused, Unavailable):
                 found = self._services.slack.poster.reactions(self._desk.key.channel, approval.ts)
-                approvals.decide_by_reactions(self._thread, found)
+                decisions.decide_by_reactions(self._thread, found)
 
     def _reconcile_buttons(self) -> None:
         """A button is shown only while this tick can receive its click."""
-        approval, wanted = approvals.pending(self._thread), self._services.buttons_work
+        approval, wanted = decisions.pending(self._thread), self._services.buttons_work
         if not (approval and approval.ts and approval.deciders) or approval.has_buttons == wanted:
             return
         approval.has_buttons = True  # Noted first, so that they are removed even after a crash.

@@ -1,12 +1,15 @@
 """What becomes of a turn when one of its sessions ends."""
 
 from slack_listener import logs
-from slack_listener.rules import approvals, events, prompt, replies, risk, wording
-from slack_listener.rules.events import Cause, Ending
-from slack_listener.rules.thread import Result, Turn, Verdict
-from slack_listener.rules.times import HOUR_SECONDS
-from slack_listener.turn import outbox
-from slack_listener.turn.desk import Desk
+from slack_listener.agent import events, pending
+from slack_listener.agent.events import Cause, Ending
+from slack_listener.agent.interface import Verdict
+from slack_listener.approvals import decisions
+from slack_listener.delivery import outbox
+from slack_listener.threads import replies, wording
+from slack_listener.threads.leased import Desk
+from slack_listener.threads.thread import Result, Turn
+from slack_listener.times import HOUR_SECONDS
 
 CRASHES_ALLOWED = 3
 
@@ -21,7 +24,7 @@ def conclude(desk: Desk, turn: Turn, ending: Ending | None, over_budget: Cause |
             _answer(desk, turn, text)
             return "Done"
         case events.Waiting(calls) if over_budget:
-            desk.thread.verdict = Verdict(risk.action_id(calls), prompt.OUT_OF_BUDGET)
+            desk.thread.verdict = Verdict(pending.action_id(calls), pending.OUT_OF_BUDGET)
         case events.Waiting(calls):
             _ask(desk, turn, calls)
             return "Waiting for approval" if turn.approval else "Carrying on"
@@ -62,9 +65,9 @@ def _answer(desk: Desk, turn: Turn, text: str) -> None:
 def _ask(desk: Desk, turn: Turn, calls: tuple[events.Call, ...]) -> None:
     requests = desk.in_turn()
     if desk.queued() or any(each.id not in turn.heard for each in requests[1:]):
-        desk.thread.verdict = Verdict(risk.action_id(calls), prompt.SUPERSEDED)
+        desk.thread.verdict = Verdict(pending.action_id(calls), pending.SUPERSEDED)
         return
-    who = approvals.deciders(requests, desk.settings.approvers)
+    who = decisions.deciders(requests, desk.settings.approvers)
     expires_at = desk.now() + desk.settings.approval_hours * HOUR_SECONDS
-    approvals.ask(desk.thread, turn, desk.voice, calls, who, expires_at)
+    decisions.ask(desk.thread, turn, desk.voice, calls, who, expires_at)
     logs.info("approval_asked", thread=desk.key, request=turn.requests[0])

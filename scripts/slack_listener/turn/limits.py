@@ -1,8 +1,8 @@
 """Caps on spending, and on how often one person may start a turn."""
 
-from slack_listener.rules.events import Cause, Usage
-from slack_listener.rules.thread import Request, Turn
-from slack_listener.turn.desk import Desk
+from slack_listener.agent.events import Cause, Usage
+from slack_listener.threads.leased import Desk
+from slack_listener.threads.thread import Request, Turn
 
 
 def charge(desk: Desk, turn: Turn, conversation_total: Usage) -> None:

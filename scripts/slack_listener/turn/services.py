@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from slack_listener import logs
 from slack_listener.agent.interface import Backend
+from slack_listener.cards.updater import Easel
 from slack_listener.clock import Clock
-from slack_listener.rules.redaction import Mask
+from slack_listener.redaction import Mask
 from slack_listener.settings import Settings
-from slack_listener.slack.cards import Easel
 from slack_listener.slack.workspace import Workspace
-from slack_listener.state.ledger import Ledger
+from slack_listener.threads.ledger import Ledger
 from slack_listener.turn.slots import Slots
 
 

@@ -7,18 +7,22 @@ from collections import deque
 from contextlib import suppress
 
 from slack_listener import logs
+from slack_listener.agent import events
+from slack_listener.agent.events import Cause, Ending, Event, Usage
 from slack_listener.agent.interface import Note, Session
+from slack_listener.approvals import risk
+from slack_listener.backoff import Patience
+from slack_listener.cards import card
+from slack_listener.cards.updater import Canvas
+from slack_listener.delivery.deliverer import Courier
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
-from slack_listener.rules import card, events, history_access, wording
-from slack_listener.rules.events import Cause, Ending, Event, Usage
-from slack_listener.rules.thread import Turn, request_time
-from slack_listener.slack.cards import Canvas
-from slack_listener.slack.history import History
+from slack_listener.threads import wording
+from slack_listener.threads.leased import Desk, Knock
+from slack_listener.threads.thread import Turn, request_time
+from slack_listener.tools.history import access
+from slack_listener.tools.history.reader import History
 from slack_listener.turn import endings, limits
-from slack_listener.turn.briefing import Briefing
-from slack_listener.turn.courier import Courier
-from slack_listener.turn.desk import Desk, Knock
-from slack_listener.turn.patience import Patience
+from slack_listener.turn.job_builder import Briefing
 
 BEAT_SECONDS = 0.02  # While waiting to start.
 
@@ -64,7 +68,8 @@ class TurnSession:
             notes += self._notes_for_new_requests()
             turn.sessions += 1
             desk.save()
-            session = backend.start(self._briefing.job(notes), self._receive)
+            policy = risk.policy_for(desk.settings.approval, backend.isolation())
+            session = backend.start(self._briefing.job(notes), policy, self._receive)
             logs.info("agent_started", thread=desk.key, request=turn.requests[0])
             turn.stalls, started = 0, time.monotonic()
             try:
@@ -173,7 +178,7 @@ class TurnSession:
                 desk.save()
             case events.Spent(total):
                 self._charge(total, session)
-            case events.Query(arguments):
+            case events.Query(_, arguments):
                 threading.Thread(target=self._serve, args=(arguments, session), daemon=True).start()
 
     def _charge(self, total: Usage, session: Session) -> None:
@@ -191,6 +196,6 @@ class TurnSession:
             session.reply("This tool is switched off.")
             return
         people, channels = settings.history_cross_channel_users, settings.history_channels
-        grant = history_access.authority(requests, people, channels)
+        grant = access.authority(requests, people, channels)
         history = History(self._services.slack, desk.key, grant, self._services.mask)
         session.reply(history.serve(arguments))

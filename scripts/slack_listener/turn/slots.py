@@ -2,7 +2,7 @@
 
 import threading
 
-from slack_listener.rules.message import ThreadKey
+from slack_listener.thread_key import ThreadKey
 
 
 class Slots:

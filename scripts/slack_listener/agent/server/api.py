@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from slack_listener.errors import Unavailable
-from slack_listener.service import Service, with_retries
+from slack_listener.json_api import JsonApi, with_retries
 
 SHELL_LOOK_SECONDS = 0.1
 
@@ -38,7 +38,7 @@ class _Details(Struct):
     uptime: float
 
 
-class Server(Service):
+class Server(JsonApi):
     def __init__(self, url: str, key: str) -> None:
         remedy = "Check AGENT_SERVER_URLS and AGENT_SERVER_API_KEY."
         super().__init__(f"The agent-server at {url}", url, {"X-Session-API-Key": key}, remedy)

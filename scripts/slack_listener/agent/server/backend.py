@@ -10,17 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from slack_listener import logs
+from slack_listener.agent import pending
+from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Job
+from slack_listener.agent.interface import Conversation, Isolation, Job, Policy
 from slack_listener.agent.server.api import Server
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.session import ServerSession
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules import prompt
-from slack_listener.rules.events import Event
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.thread import Conversation
+from slack_listener.thread_key import ThreadKey
 
 FOLDER = "slack-listener"  # In the server's home, which outlives any run.
 SETTLING_SECONDS = 5  # Until then, a new conversation may be missing from its server's count.
@@ -28,7 +27,10 @@ SHUN_SECONDS = 30  # A server that hangs would otherwise delay every new thread.
 
 
 class ServerBackend:
-    def __init__(self, urls: Sequence[str], key: str, file_limit_bytes: int) -> None:
+    def __init__(
+        self, urls: Sequence[str], key: str, file_limit_bytes: int, isolation: Isolation
+    ) -> None:
+        self._isolation = isolation
         self._servers = {each.url: each for each in (Server(url, key) for url in urls)}
         self._file_limit_bytes = file_limit_bytes
         self._placed: deque[tuple[float, Server]] = deque(maxlen=1000)
@@ -41,9 +43,8 @@ class ServerBackend:
     def is_ready(self) -> bool:
         return True
 
-    def is_confined(self) -> bool:
-        """Isolation is the server's, and we cannot see it."""
-        return False
+    def isolation(self) -> Isolation:
+        return self._isolation
 
     def remembers(self, thread: ThreadKey, conversation: Conversation) -> bool:
         return conversation.server in self._servers and self._remote(conversation).exists()
@@ -66,19 +67,24 @@ class ServerBackend:
     def attach(self, thread: ThreadKey, conversation: Conversation, file: Path) -> str:
         return str(self._folder(thread, conversation).attach(file))
 
-    def start(self, job: Job, report: Callable[[Event], None]) -> ServerSession:
+    def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> ServerSession:
         folder = self._folder(job.thread, job.conversation)
-        return ServerSession(job, self._remote(job.conversation), folder, report)
+        return ServerSession(job, policy, self._remote(job.conversation), folder, report)
 
     def cancel(self, conversation: Conversation) -> None:
         if conversation.server in self._servers and (remote := self._remote(conversation)).exists():
             remote.end_work()
             # Left pending, an action would be run by the next message from the web interface.
-            remote.decline(prompt.TURN_ENDED)
+            remote.decline(pending.TURN_ENDED)
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         if not into.exists():
             self._folder(thread, conversation).collect(into, self._file_limit_bytes)
+
+    def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
+        if conversation.server in self._servers:
+            self._remote(conversation).delete()
+            self._folder(thread, conversation).remove()
 
     def link(self, conversation: Conversation) -> str:
         return f"{conversation.server}/conversations/{conversation.id}"

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Job
-from slack_listener.rules import risk
+from slack_listener.agent.interface import Job, Policy
 
 Json = dict[str, Any]
 
@@ -18,31 +17,30 @@ POLICIES: dict[str, Json] = {
     "never": {"kind": "NeverConfirm"},
 }
 
-# The server matches against arguments that it has cut short, joined and put on one line, with the
-# tool's name twice at the end. So it gets our patterns loosened, and one for a missing end.
-_LOOSE_PATTERNS = {
-    **{
-        name: pattern.replace("(^|", r"(^|\s|").replace(r"\s+", r"[\s\\]+")
-        for name, pattern in risk.PATTERNS.items()
-    },
-    "too long to judge": r"^(?!.*(?:^| )(\S+) \1$)",
-}
 
-# Ours rate MEDIUM: enough to stop the server, while HIGH and UNKNOWN remain the SDK's own verdict.
-# `risk.needs_approval` then judges each stop exactly as it does for an embedded agent.
-ANALYZER: Json = {
-    "kind": "EnsembleSecurityAnalyzer",
-    "propagate_unknown": True,
-    "analyzers": [
-        {"kind": "LLMSecurityAnalyzer"},
-        {"kind": "PatternSecurityAnalyzer"},
-        {
-            "kind": "PatternSecurityAnalyzer",
-            "high_patterns": [],
-            "medium_patterns": [(each, name, name) for name, each in _LOOSE_PATTERNS.items()],
-        },
-    ],
-}
+def analyzer(policy: Policy) -> Json:
+    """Have the server stop wherever the policy might ask. The policy then judges each stop."""
+    # The server matches against arguments that it has cut short, joined and put on one line, with
+    # the tool's name twice at the end. So it gets the patterns loosened, and one for a missing end.
+    patterns = {
+        name: pattern.replace("(^|", r"(^|\s|").replace(r"\s+", r"[\s\\]+")
+        for name, pattern in policy.patterns.items()
+    }
+    patterns["too long to judge"] = r"^(?!.*(?:^| )(\S+) \1$)"
+    return {
+        "kind": "EnsembleSecurityAnalyzer",
+        "propagate_unknown": True,
+        "analyzers": [
+            {"kind": "LLMSecurityAnalyzer"},
+            {"kind": "PatternSecurityAnalyzer"},
+            {
+                "kind": "PatternSecurityAnalyzer",
+                # MEDIUM is enough to stop the server, and leaves HIGH as the SDK's own verdict.
+                "high_patterns": [],
+                "medium_patterns": [(each, name, name) for name, each in patterns.items()],
+            },
+        ],
+    }
 
 
 def llm(variables: Mapping[str, str]) -> Json:
@@ -58,7 +56,7 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
     model = llm(job.llm)
     terminal = {
         "terminal_type": "subprocess",  # A tmux server would be shared, and outlive a restart.
-        "env": {"TMPDIR": str(paths.tmp), OWNER_VARIABLE: job.conversation.id},
+        "env": {**job.environment, "TMPDIR": str(paths.tmp), OWNER_VARIABLE: job.conversation.id},
     }
     return {
         "conversation_id": job.conversation.id,

@@ -81,6 +81,9 @@ class ServerFolder:
         if repository and made.exit_code:
             self._clone(repository, secrets)
 
+    def remove(self) -> None:
+        self._server.shell('chmod -R u+rwX "$root"; rm -rf "$root"', root=self.paths.root)
+
     def install_skills(self, sources: Sequence[str]) -> list[dict[str, Any]]:
         """Copy the skills' folders over, and have the server parse them."""
         if not sources:

@@ -8,13 +8,13 @@ from http import HTTPStatus
 
 from msgspec import Struct
 
-from slack_listener.agent.interface import Note
+from slack_listener.agent.events import Usage
+from slack_listener.agent.interface import Note, Policy
 from slack_listener.agent.server import definitions
 from slack_listener.agent.server.api import Page, Server
 from slack_listener.agent.server.definitions import Json
 from slack_listener.agent.server.transcript import Entry, label
-from slack_listener.rules.events import Usage
-from slack_listener.service import with_retries
+from slack_listener.json_api import with_retries
 
 _BUSY = (HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
@@ -68,6 +68,10 @@ class Remote:
 
         return with_retries(attempt)
 
+    def delete(self) -> None:
+        if self.exists():
+            self._server.check(self._server.send("DELETE", self._path))
+
     def entries_after(self, entry_id: str) -> Iterator[Entry]:
         page_id: str | None = entry_id
         while page_id is not None:
@@ -92,8 +96,8 @@ class Remote:
         """Mind that this executes whatever is pending. False if the server has no room just now."""
         return self._post_unless_busy(f"{self._path}/run", None)
 
-    def equip(self, secrets: dict[str, str]) -> None:
-        self._post("security_analyzer", security_analyzer=definitions.ANALYZER)
+    def equip(self, policy: Policy, secrets: dict[str, str]) -> None:
+        self._post("security_analyzer", security_analyzer=definitions.analyzer(policy))
         self._post("secrets", secrets=secrets)
 
     def set_model(self, variables: dict[str, str]) -> None:

@@ -12,15 +12,16 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from slack_listener.agent.interface import Job, Note
+from slack_listener import background
+from slack_listener.agent import events, pending
+from slack_listener.agent.events import Call, Cause, Ending, Event
+from slack_listener.agent.interface import Job, Note, Policy
 from slack_listener.agent.repository import CloneFailed
 from slack_listener.agent.server import definitions
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.transcript import Transcript
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules import events, prompt, risk
-from slack_listener.rules.events import Call, Cause, Ending, Event
 
 LOOK_SECONDS = 0.1
 SLOWEST_LOOK_SECONDS = 0.5  # Reached after 25 s without news.
@@ -35,7 +36,12 @@ ASK_AGAIN = Note(
 
 class ServerSession:
     def __init__(
-        self, job: Job, remote: Remote, folder: ServerFolder, report: Callable[[Event], None]
+        self,
+        job: Job,
+        policy: Policy,
+        remote: Remote,
+        folder: ServerFolder,
+        report: Callable[[Event], None],
     ) -> None:
         self._job = job
         self._remote = remote
@@ -43,9 +49,9 @@ class ServerSession:
         self._report = report
         self._transcript = Transcript(job.lead)
         self._notes = deque(job.notes)
-        self._verdict = job.verdict
+        self._policy = policy
         self._wants_pause = False
-        self._policy = ""  # The last that the server was asked for.
+        self._server_policy = ""  # This is the last that the server was asked to follow.
         self._is_equipped = False
         self._has_model = False
         self._was_cut_off = False
@@ -55,7 +61,7 @@ class ServerSession:
         self._restart_looked_at = -float("inf")
         self._detached = threading.Event()
         self._writing = threading.Lock()
-        threading.Thread(target=self._run, daemon=True).start()
+        background.start("server session", self._run, on_failure=self._fail)
 
     def say(self, note: Note) -> None:
         self._notes.append(note)
@@ -80,18 +86,16 @@ class ServerSession:
                 self._report(ending)
 
     def _run(self) -> None:
-        ending: Ending = events.Died("the session broke")
-        try:
-            self._open()
-            ending = self._follow()
-        except Unavailable as fault:
-            ending = events.Died(str(fault))
-        except CloneFailed as error:
-            ending = events.Failed(Cause.REPOSITORY, str(error))
-        except (SetupError, OSError, ValueError) as error:
-            ending = events.Failed(Cause.SETUP, str(error))
-        finally:
-            self._end(ending)
+        self._open()
+        self._end(self._follow())
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, CloneFailed):
+            self._end(events.Failed(Cause.REPOSITORY, str(error)))
+        elif isinstance(error, SetupError | OSError | ValueError):
+            self._end(events.Failed(Cause.SETUP, str(error)))
+        else:
+            self._end(events.Died(repr(error)))
 
     def _open(self) -> None:
         job = self._job
@@ -163,7 +167,7 @@ class ServerSession:
     def _watch(self) -> None:
         transcript, calls = self._transcript, self._transcript.pending
         if transcript.is_in_turn and transcript.status == "running":
-            if transcript.is_released or not risk.needs_approval(self._job.policy, calls):
+            if transcript.is_released or not self._policy.asks(calls):
                 for call in calls:
                     self._tell(events.Started(call))
             self._restrain()
@@ -176,11 +180,11 @@ class ServerSession:
         Once the server has taken `always`, no tool is running and none can start.
         """
         wants_rest = bool(self._notes) or self._wants_pause
-        policy = "always" if wants_rest else self._job.policy
+        policy = "always" if wants_rest else self._policy.name
         # A call that waits for a tool ties up one of the server's threads, so it is made once.
-        if policy == self._policy and (self._transcript.pending or not wants_rest):
+        if policy == self._server_policy and (self._transcript.pending or not wants_rest):
             return
-        self._policy = policy
+        self._server_policy = policy
         with suppress(Unavailable):
             self._remote.set_policy(policy)
             with self._writing:
@@ -194,10 +198,10 @@ class ServerSession:
             # It restarted, and without OH_SECRET_KEY a server then forgets every key.
             self._is_equipped = self._has_model = False
         if not self._is_equipped:
-            self._remote.equip(self._job.secrets)
+            self._remote.equip(self._policy, self._job.secrets)
             self._is_equipped = True
-        self._policy = self._job.policy
-        self._remote.set_policy(self._policy)
+        self._server_policy = self._policy.name
+        self._remote.set_policy(self._server_policy)
         if self._read():
             return None
         with self._writing:
@@ -207,18 +211,19 @@ class ServerSession:
             return self._settle(calls) if calls else self._continue()
 
     def _settle(self, calls: tuple[Call, ...]) -> Ending | None:
-        transcript, verdict = self._transcript, self._verdict
-        if transcript.is_released or transcript.status != "waiting_for_confirmation":
-            self._decline(prompt.OUTCOME_UNKNOWN)
-        elif verdict and verdict.action == risk.action_id(calls):
-            if verdict.refusal:
-                self._decline(verdict.refusal)
-            else:
-                self._start_run()
-        elif self._notes:
-            self._decline(prompt.SUPERSEDED)
-        elif not risk.needs_approval(self._job.policy, calls):
-            if self._wants_pause:
+        transcript = self._transcript
+        fate = pending.settle(
+            calls,
+            self._job.verdict,
+            may_have_run=transcript.is_released or transcript.status != "waiting_for_confirmation",
+            has_new_message=bool(self._notes),
+            needs_approval=self._policy.asks(calls),
+        )
+        if isinstance(fate, pending.Decline):
+            self._decline(fate.reason)
+        elif fate is pending.Proceed.RUN:
+            # An approval is used up by now, so its action runs even if a pause is wanted.
+            if self._wants_pause and not pending.is_about(self._job.verdict, calls):
                 return events.Paused()
             self._start_run()
         elif transcript.is_ours:
@@ -228,7 +233,7 @@ class ServerSession:
         return None
 
     def _decline(self, reason: str) -> None:
-        if reason == prompt.OUTCOME_UNKNOWN:
+        if reason == pending.OUTCOME_UNKNOWN:
             self._report(events.Interrupted())
         self._remote.rebuild_view(self._transcript.head_id)  # A crash leaves the head behind.
         self._remote.decline(reason)

@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from slack_listener.agent import events
+from slack_listener.agent.events import Call, Cause, Failed
 from slack_listener.agent.failures import cause_of
-from slack_listener.rules import events
-from slack_listener.rules.events import Call, Cause, Failed
 
 _LABEL = re.compile(r'<slack_message id="([^"]*)"/>')
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")

@@ -4,12 +4,12 @@ import difflib
 import uuid
 from collections.abc import Iterator
 
-from slack_listener.cli.checks.finding import Finding, fail, ok, warn
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import health
-from slack_listener.rules.wording import duration
+from slack_listener.findings import Finding, fail, ok, warn
 from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load
 from slack_listener.settings.sources import read_env_file
+from slack_listener.threads.wording import duration
 
 _READ_BY_DEPLOY = ("SLACK_SIGNING_SECRET", "AGENT_SERVER_URL")
 
@@ -25,7 +25,7 @@ def settings(listener: Listener) -> Iterator[Finding]:
     if file.stat().st_mode & 0o044:
         yield warn("settings", f"Other users can read it. Run: chmod 600 {file}")
     known = [each.variable for each in DEFINITIONS.values()]
-    used = {*known, *_READ_BY_DEPLOY, *listener.settings.secret_names}
+    used = {*known, *_READ_BY_DEPLOY, *listener.settings.all_secret_names}
     for name in read_env_file(file):
         if name.startswith(("SLACK_", "AGENT_")) and name not in used:
             closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
@@ -79,7 +79,7 @@ def schedule(listener: Listener) -> Iterator[Finding]:
 
 def _has_landlock() -> bool:
     try:
-        from slack_listener.agent.confinement import is_available
+        from slack_listener.agent.embedded.confinement import is_available
     except ImportError:  # Its binding is for Linux only.
         return False
     return is_available()

@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from slack_listener.agent.events import Cause, Died, Ending, Event, Failed
 from slack_listener.agent.interface import Backend, Job, Note
-from slack_listener.cli.checks.finding import Finding, fail, ok, warn
+from slack_listener.approvals.risk import ApprovalPolicy
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import mask
-from slack_listener.rules.events import Cause, Died, Ending, Event, Failed
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.times import timestamp
+from slack_listener.findings import Finding, fail, ok, warn
+from slack_listener.thread_key import ThreadKey
 from slack_listener.tick.assembly import open_backend
+from slack_listener.times import timestamp
 
 TIMEOUT_SECONDS = 90
 DETAIL_CHARACTERS = 300
@@ -60,13 +61,13 @@ def _try_turn(backend: Backend, llm: Mapping[str, str]) -> Ending:
         lead=ts,
         notes=(Note(ts, QUESTION),),
         verdict=None,
-        policy="always",  # Whatever the model asks for, nothing runs.
         llm=dict(llm),
         secrets={},
         instructions="",
     )
     events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-    with closing(backend.start(job, events.put)):
+    # Whatever the model asks for, nothing runs.
+    with closing(backend.start(job, ApprovalPolicy("always"), events.put)):
         try:
             while True:
                 event = events.get(timeout=max(0, deadline - time.monotonic()))

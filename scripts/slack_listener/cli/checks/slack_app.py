@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from slack_listener.cli import manifest
-from slack_listener.cli.checks.finding import Finding, fail, guarded, ok, warn
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import count
-from slack_listener.rules import pace, scopes
-from slack_listener.rules.message import Channel, is_direct
+from slack_listener.findings import Finding, fail, guarded, ok, warn
 from slack_listener.settings import DEFINITIONS
+from slack_listener.slack import scopes
 from slack_listener.slack.client import Refused, Throttled, scopes_of
-from slack_listener.tick import scope
+from slack_listener.slack.message import Channel, is_direct
+from slack_listener.sources import watched
+from slack_listener.sources.polling import pace
 
 CAPPED_WAIT_SECONDS = 30  # An ordinary limit frees a call sooner than this.
 CHANNELS_NAMED = 10
@@ -42,7 +43,7 @@ def try_token(listener: Listener, name: str) -> frozenset[str]:
 
 
 def joined(listener: Listener) -> dict[str, Channel]:
-    return {each.id: each for each in scope.public_and_private(listener.slack.directory)}
+    return {each.id: each for each in watched.public_and_private(listener.slack.directory)}
 
 
 def _scopes(listener: Listener) -> Iterator[Finding]:

@@ -11,8 +11,8 @@ from slack_listener.cli.demo import story
 from slack_listener.cli.demo.stage import stage
 from slack_listener.cli.demo.transcript import Transcript
 from slack_listener.cli.terminal import inert
-from slack_listener.rules import markup
 from slack_listener.simulator import ScriptedModel
+from slack_listener.slack import markup
 
 SCRIPTED_TURN_SECONDS = 150
 _REAL = "the tick, SQLite, slack_sdk, the OpenHands agent and its commands"

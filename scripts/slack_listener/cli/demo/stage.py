@@ -12,14 +12,14 @@ from typing import Any
 
 import slack_listener
 from slack_listener import logs
+from slack_listener.approvals import decisions
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
-from slack_listener.rules import approvals
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.thread import Result
 from slack_listener.simulator import SlackSimulator
 from slack_listener.state.choice import open_store
-from slack_listener.state.ledger import Ledger
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.thread import Result
 
 LOOK_SECONDS = 0.05
 STOP_SECONDS = 10
@@ -80,7 +80,7 @@ class Stage:
                 if outcome.result is Result.ANSWERED:
                     return
                 raise SetupError(f"No answer came ({outcome.cause or outcome.result}).{self._log}")
-            approval = approvals.pending(thread)
+            approval = decisions.pending(thread)
             is_shown = approval and approval.ts and not self.slack.open_streams()
             if approval and is_shown and approval.ts not in asked:
                 asked.add(approval.ts)

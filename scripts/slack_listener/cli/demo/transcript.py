@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from slack_listener.cli.terminal import inert
-from slack_listener.rules import markup
+from slack_listener.slack import markup
 
 _SIGNS = {"in_progress": ("…", "yellow"), "complete": ("✓", "green"), "error": ("✗", "red")}
 

@@ -4,12 +4,12 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from slack_listener.rules import permalink
-from slack_listener.rules.events import Cause
-from slack_listener.rules.message import ThreadKey
-from slack_listener.rules.route import Decision
-from slack_listener.rules.thread import Outcome, Request, Result, Thread, Turn, request_ts
-from slack_listener.state.ledger import Ledger
+from slack_listener.agent.events import Cause
+from slack_listener.slack import permalink
+from slack_listener.sources.route import Decision
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.thread import Outcome, Request, Result, Thread, Turn, request_ts
 
 ANY_WORKSPACE = "https://slack.com"  # So that reading the state needs no token.
 

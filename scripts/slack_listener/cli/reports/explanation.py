@@ -7,9 +7,9 @@ from slack_listener.cli.reports import attempts, health
 from slack_listener.cli.reports.attempts import Attempt
 from slack_listener.cli.terminal import when
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.rules.message import Message
-from slack_listener.rules.permalink import Permalink
-from slack_listener.rules.route import Reason
+from slack_listener.slack.message import Message
+from slack_listener.slack.permalink import Permalink
+from slack_listener.sources.route import Reason
 
 
 class Explanation(Struct, kw_only=True):

@@ -6,14 +6,14 @@ from functools import partial
 
 from msgspec import Struct
 
+from slack_listener.agent.events import Usage
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import attempts
 from slack_listener.cli.reports.attempts import Attempt, Phase
-from slack_listener.rules import wording
-from slack_listener.rules.events import Usage
-from slack_listener.rules.thread import Result
-from slack_listener.rules.times import DAY_SECONDS
-from slack_listener.state.ledger import Ledger
+from slack_listener.threads import wording
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.thread import Result
+from slack_listener.times import DAY_SECONDS
 
 STALE_SECONDS = 660  # Two periods of the slowest schedule, push mode's, and a minute.
 THREADS_READ = 200

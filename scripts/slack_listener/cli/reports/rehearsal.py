@@ -10,16 +10,15 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import complain
 from slack_listener.errors import Unavailable
-from slack_listener.rules import permalink
-from slack_listener.rules import thread as threads
-from slack_listener.rules.cursors import Page
-from slack_listener.rules.message import Message, ThreadKey
-from slack_listener.rules.route import BOT_TURNS_IN_A_ROW, Decision, Reason
-from slack_listener.rules.thread import Outcome, Result, Thread
-from slack_listener.rules.triggers import Command
-from slack_listener.slack import search
+from slack_listener.slack import permalink, search
 from slack_listener.slack.client import Refused, Throttled
+from slack_listener.slack.message import Message, Page
 from slack_listener.slack.reading import Reader
+from slack_listener.sources.route import BOT_TURNS_IN_A_ROW, Decision, Reason
+from slack_listener.sources.triggers import Command
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads import thread as threads
+from slack_listener.threads.thread import Outcome, Result, Thread
 
 
 class Routed(Struct):

@@ -1,0 +1,1 @@
+"""The default back end, which runs the agent on this machine."""

@@ -1,0 +1,118 @@
+"""What an agent reports while it works, whichever back end runs it."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+
+class Usage(Struct, frozen=True):
+    usd: float = 0.0
+    tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.usd + other.usd, self.tokens + other.tokens)
+
+    def since(self, earlier: "Usage") -> "Usage":
+        return Usage(max(0, self.usd - earlier.usd), max(0, self.tokens - earlier.tokens))
+
+    def reaches(self, cap: "Usage") -> bool:
+        """A model without a price costs nothing on paper, so its tokens are counted."""
+        return self.usd >= cap.usd or (not self.usd and self.tokens >= cap.tokens)
+
+
+class Call(Struct, frozen=True):
+    """One tool call. An action is all the calls of one model reply."""
+
+    id: str
+    tool: str
+    arguments: dict[str, Any]
+    risk: str = "UNKNOWN"  # The SDK's verdict: LOW, MEDIUM, HIGH or UNKNOWN.
+
+
+class Cause(StrEnum):
+    MODEL_AUTH = "model_auth"
+    MODEL_UNAVAILABLE = "model_unavailable"
+    MODEL_REFUSED = "model_refused"
+    STUCK = "stuck"
+    REPOSITORY = "repository"
+    SETUP = "setup"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    TURN_BUDGET = "turn_budget"
+    DAILY_BUDGET = "daily_budget"
+    RATE_LIMIT = "rate_limit"
+
+
+class _Event(Struct, frozen=True, tag=True):
+    pass
+
+
+class Heard(_Event, frozen=True):
+    """This request is now part of the conversation."""
+
+    request: str
+
+
+class Spent(_Event, frozen=True):
+    total: Usage  # Over the conversation's life, so that a missed report loses nothing.
+
+
+class Started(_Event, frozen=True):
+    call: Call
+
+
+class Completed(_Event, frozen=True):
+    call_id: str
+    failed: bool
+
+
+class Interrupted(_Event, frozen=True):
+    """An action was under way when an earlier process died. The agent has been told."""
+
+
+class Query(_Event, frozen=True):
+    """A call of one of the job's tools, which the tick must serve."""
+
+    tool: str
+    arguments: dict[str, Any]
+
+
+class Retrying(_Event, frozen=True):
+    """A model call failed, and will be made again. The card says so until the next event."""
+
+
+class LimitReached(_Event, frozen=True):
+    """A command was ended by one of the sandbox's caps. The agent has been told."""
+
+    notice: str  # For the thread, in the listener's own words.
+
+
+class Answered(_Event, frozen=True):
+    text: str
+
+
+class Waiting(_Event, frozen=True):
+    """This action needs approval."""
+
+    calls: tuple[Call, ...]
+
+
+class Paused(_Event, frozen=True):
+    pass
+
+
+class Failed(_Event, frozen=True):
+    cause: Cause
+    detail: str = ""  # For the log only.
+
+
+class Died(_Event, frozen=True):
+    """Contact was lost without an ending. Another session may carry on."""
+
+    detail: str = ""
+    unreadable: bool = False  # The conversation's files are damaged, so it must be rebuilt.
+
+
+Ending = Answered | Waiting | Paused | Failed | Died
+Event = Heard | Spent | Started | Completed | Interrupted | Query | Retrying | LimitReached | Ending

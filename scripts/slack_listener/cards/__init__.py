@@ -1,0 +1,1 @@
+"""The live progress message of a turn."""

@@ -1,0 +1,1 @@
+"""Getting what a thread is owed into Slack exactly once."""

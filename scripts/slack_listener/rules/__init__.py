@@ -1,1 +1,0 @@
-"""Pure rules and the values they work on: no network, disk or clock."""

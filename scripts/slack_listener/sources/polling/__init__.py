@@ -1,0 +1,1 @@
+"""Finding requests by reading Slack's history."""

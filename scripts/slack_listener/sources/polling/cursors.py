@@ -1,0 +1,131 @@
+"""How far each channel and thread has been read. These are stored.
+
+Slack has no change feed, and a reply shows in history only as its parent's `latest_reply`. So a
+channel is read in sweeps, from its newest message down to the thread horizon, one page a call.
+Only a finished sweep moves the cursor. Peeks at the newest page, in between, only save time.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from slack_listener.slack.message import Message, Page
+
+# Every read goes back this far before its cursor, for messages that arrive late or are edited.
+OVERLAP_SECONDS = 15 * 60
+SWEEP_REST_SECONDS = 45  # For each page that the last sweep took.
+
+
+class Cursor(Struct, array_like=True):
+    start: float  # Nothing older is ever considered.
+    swept: float  # Everything posted before this was read.
+    read_at: float = 0.0
+    active_at: float = 0.0
+    seen: set[str] = set()  # The versions of messages above the floor that were routed.
+
+    @property
+    def floor(self) -> float:
+        return max(self.start, self.swept - OVERLAP_SECONDS)
+
+    def unseen(self, messages: Sequence[Message]) -> list[Message]:
+        floor = self.floor
+        return [each for each in messages if each.at >= floor and _version(each) not in self.seen]
+
+    def see(self, messages: Sequence[Message]) -> None:
+        # A new set, as a reader on another thread may hold the old one.
+        self.seen = self.seen | set(map(_version, self.unseen(messages)))
+
+    def advance(self, to: float) -> None:
+        self.swept = to
+        floor = self.floor
+        self.seen = {each for each in self.seen if float(each.partition(" ")[0]) >= floor}
+
+
+class Sweep(Struct, array_like=True):
+    began: float
+    below: str  # The next page holds what is older than this.
+    read_at: float
+    pages: int = 1
+
+
+class ChannelCursor(Cursor, array_like=True):
+    sweep: Sweep | None = None
+    next_sweep_at: float = 0.0
+    reach: float = 0.0  # A sweep's first page shows the parents from here on.
+
+    def sweep_is_due(self, now: float) -> bool:
+        return self.sweep is None and now >= self.next_sweep_at
+
+    def took_newest(self, page: Page, began: float, horizon: float, sweeping: bool) -> None:
+        self.see(page.messages)
+        if not page.more:
+            self.sweep, self.reach, self.next_sweep_at = None, horizon, 0.0
+            self.advance(began)
+        elif sweeping:
+            self.sweep, self.reach = Sweep(began, page.messages[0].ts, began), page.messages[0].at
+        elif page.messages[0].at > self.read_at:  # More came than one peek holds.
+            self.next_sweep_at = 0.0
+        self.read_at = began
+
+    def took_older(self, sweep: Sweep, page: Page, now: float) -> None:
+        self.see(page.messages)
+        if self.sweep is not sweep:
+            return
+        if page.more:
+            self.sweep = Sweep(sweep.began, page.messages[0].ts, now, sweep.pages + 1)
+        else:
+            self.sweep, self.next_sweep_at = None, sweep.began + SWEEP_REST_SECONDS * sweep.pages
+            self.advance(sweep.began)
+
+
+class ThreadCursor(Cursor, array_like=True):
+    followed_until: float = 0.0
+    expected: float = 0.0  # The newest reply that is known to exist.
+    reached: float = 0.0  # The newest that a finished read accounted for.
+    more: str = ""  # Slack's cursor, in the middle of a read.
+    began: float = 0.0
+
+    @property
+    def is_behind(self) -> bool:
+        return self.expected > self.reached or bool(self.more)
+
+    def took(self, page: Page, began: float, expected: float) -> None:
+        """`expected` is as it stood when the call began: a later reply may not be on the page."""
+        self.see(page.messages)
+        if not self.more:
+            self.began, self.reached = began, max(self.reached, expected)
+        self.reached = max([self.reached, *(each.at for each in page.messages)])
+        self.more, self.read_at = page.more, began
+        if not page.more:
+            self.advance(self.began)
+
+    def is_spent(self, channel_floor: float) -> bool:
+        """Whether to drop it: nobody follows it, and its channel will not bring it back."""
+        quiet = not self.is_behind and self.reached < channel_floor
+        return quiet and self.swept > self.followed_until
+
+
+class Progress(Struct, omit_defaults=True):
+    """Any copy is safe to resume from, so overlapping ticks may overwrite each other's."""
+
+    channels: dict[str, ChannelCursor] = {}
+    threads: dict[str, ThreadCursor] = {}
+    searches: dict[str, Cursor] = {}
+    listed_at: float = 0.0
+    listed_for: str = ""  # The settings that chose the channels.
+    absent: dict[str, ChannelCursor] = {}  # Channels that left the listing, and may be back.
+    ticked_at: float = 0.0
+    pruned_at: float = 0.0
+    problems: dict[str, str] = {}  # By channel, until it can be read again.
+    holds: dict[str, float] = {}  # By method: Slack said not before this.
+    calls: dict[str, list[float]] = {}  # By method: the last minute's.
+    listened: bool = False
+
+    def unread_since(self, now: float) -> float:
+        """The time of the oldest message that a scan may yet turn up."""
+        behind = (each for each in self.threads.values() if each.is_behind)
+        return min((each.floor for each in (*self.channels.values(), *behind)), default=now)
+
+
+def _version(message: Message) -> str:
+    return f"{message.ts} {message.edited_ts}".strip()

@@ -1,0 +1,179 @@
+"""Each read that a scan can make, and what it does to the cursors.
+
+A read runs on a pool thread, where it claims the requests that it finds. It returns a function
+that moves its cursor, which the tick's own thread calls. So: claim first, then move.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from slack_listener import logs
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.slack import markup, search
+from slack_listener.slack.client import Refused
+from slack_listener.slack.message import Message, Page
+from slack_listener.slack.reading import PAGE_LIMIT
+from slack_listener.sources import triggers, watched
+from slack_listener.sources.intake import Intake
+from slack_listener.sources.polling.agenda import Shortlist
+from slack_listener.sources.polling.cursors import ChannelCursor, Cursor, Progress, ThreadCursor
+from slack_listener.thread_key import ThreadKey
+from slack_listener.turn.services import Services
+
+PEEK_LIMIT = 100
+
+type Move = Callable[[], None]
+
+
+class Reads:
+    def __init__(
+        self,
+        services: Services,
+        intake: Intake,
+        progress: Progress,
+        shortlist: Shortlist,
+        identify: Callable[[], None],
+    ) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._slack = services.slack
+        self._now = services.clock.now
+        self._intake = intake
+        self._progress = progress
+        self._shortlist = shortlist
+        self._identify = identify
+        self._in_scope = watched.named_ids(services.settings)
+        self._listing_tried = threading.Event()
+
+    def listing(self) -> Move:
+        """Runs beside the reads of known channels, which wait for it before they claim."""
+        try:
+            found = watched.resolve(self._settings, self._slack.directory)
+            self._identify()
+            self._in_scope = found.channels
+        finally:
+            self._listing_tried.set()
+        return partial(self._adopt, found)
+
+    def newest(self, channel: str) -> Move:
+        cursor, started = self._progress.channels[channel], time.monotonic()
+        sweeping, horizon = cursor.sweep_is_due(self._now()), self._horizon(cursor)
+        page = self._slack.reader.history_page(
+            channel, horizon, limit=PAGE_LIMIT if sweeping else PEEK_LIMIT
+        )
+        self._claim(channel, cursor, page)
+        took = partial(cursor.took_newest, page, self._ago(started), horizon, sweeping)
+        return partial(self._move_channel, cursor, page, took)
+
+    def older(self, channel: str) -> Move:
+        cursor = self._progress.channels[channel]
+        if (sweep := cursor.sweep) is None:  # A peek has just covered everything.
+            return lambda: None
+        page = self._slack.reader.history_page(channel, self._horizon(cursor), sweep.below)
+        self._claim(channel, cursor, page)
+        took = partial(cursor.took_older, sweep, page, self._now())
+        return partial(self._move_channel, cursor, page, took)
+
+    def replies(self, key: str) -> Move:
+        thread, cursor = ThreadKey.parse(key), self._progress.threads[key]
+        started, expected = time.monotonic(), cursor.expected
+        try:
+            page = self._slack.reader.replies_page(thread, cursor.floor, cursor.more)
+        except Refused as refusal:
+            if refusal.code == "thread_not_found":
+                return partial(self._drop_thread, key)
+            if refusal.code == "invalid_cursor":
+                return partial(setattr, cursor, "more", "")
+            raise
+        self._claim(thread.channel, cursor, page, anywhere=self._settings.searches)
+        return partial(cursor.took, page, self._ago(started), expected)
+
+    def search(self, query: str) -> Move:
+        began, directory = self._now(), self._slack.directory
+        start = began - self._settings.lookback_minutes * 60
+        cursor = self._progress.searches.get(query) or Cursor(start, start)
+        found = cursor.unseen(list(search.matches(self._slack.client, query, cursor.floor)))
+        phrases, hits = self._settings.all_phrases, []
+        for match in found:
+            called = directory.me.user in markup.mentions(match.text)
+            if not (called or triggers.has_phrase(match.text, phrases)):
+                continue
+            if watched.can_answer_in(match.channel, directory):
+                hits.append(match)
+            else:
+                logs.info("ignored", thread=match.thread, ts=match.ts, reason="cannot_post_there")
+
+        def move() -> None:
+            for hit in hits:
+                self.expect(hit.thread, hit.at, cursor.floor)
+            cursor.see(found)
+            cursor.advance(began)
+            self._progress.searches[query] = cursor
+
+        return move
+
+    def expect(self, thread: ThreadKey, at: float, since: float) -> ThreadCursor:
+        """Note that a thread has a message at `at`. A new cursor starts from `since`."""
+        cursor = self._progress.threads.setdefault(str(thread), ThreadCursor(since, since))
+        cursor.expected = max(cursor.expected, at)
+        if cursor.is_behind:
+            self._shortlist.add(thread)
+        return cursor
+
+    def _claim(self, channel: str, cursor: Cursor, page: Page, anywhere: bool = False) -> None:
+        self._identify()
+        if channel not in self._in_scope and not anywhere:
+            self._listing_tried.wait()
+            if channel not in self._in_scope:
+                raise Unavailable(f"{channel} is not known to be in scope")
+        for message in cursor.unseen(page.messages):
+            try:
+                self._intake.offer(message)
+            except (Unavailable, Refused, SetupError):
+                raise
+            except Exception as error:  # It would fail again, and hold up the channel for ever.
+                logs.defect("message_skipped", error, thread=message.thread, ts=message.ts)
+
+    def _move_channel(self, cursor: ChannelCursor, page: Page, took: Move) -> None:
+        self._expect_replies(page.messages, cursor.floor)
+        took()
+
+    def _expect_replies(self, parents: Iterable[Message], floor: float) -> None:
+        for parent in parents:
+            latest = float(parent.latest_reply or 0)
+            if latest >= floor or (latest and str(parent.thread) in self._progress.threads):
+                self.expect(parent.thread, latest, floor)
+
+    def _drop_thread(self, key: str) -> None:
+        self._progress.threads.pop(key, None)
+
+    def _adopt(self, found: watched.Scope) -> None:
+        progress, settings, now = self._progress, self._settings, self._now()
+        asked_for = f"{settings.scope} {settings.direct_messages} {' '.join(settings.channels)}"
+        # With the settings unchanged, a channel comes or goes by Slack's doing: an invitation, a
+        # first direct message, a rename. That may have been hours ago, and a request with it.
+        is_same = progress.listed_for == asked_for
+        start = (progress.listed_at if is_same else now) - settings.lookback_minutes * 60
+        recent = now - settings.catch_up_seconds
+        absent = {
+            key: each for key, each in progress.absent.items() if is_same and each.swept > recent
+        }
+        for channel in found.channels - progress.channels.keys():
+            progress.channels[channel] = absent.pop(channel, ChannelCursor(start, start))
+        for channel in progress.channels.keys() - found.channels:
+            cursor = progress.channels.pop(channel)
+            progress.problems.pop(channel, None)
+            absent |= {channel: cursor} if is_same else {}
+        progress.listed_at, progress.listed_for, progress.absent = now, asked_for, absent
+        for problem in found.problems:
+            self._services.report(problem)
+
+    def _horizon(self, cursor: ChannelCursor) -> float:
+        """Measured from the cursor, so that it covers parents that were young during downtime."""
+        return min(cursor.floor, cursor.swept - self._settings.horizon_seconds)
+
+    def _ago(self, started: float) -> float:
+        """When a read began. Its own response may have corrected the clock since."""
+        return self._now() - (time.monotonic() - started)

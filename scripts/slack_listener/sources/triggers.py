@@ -1,0 +1,75 @@
+"""What in a message's words calls on the agent: phrases and commands."""
+
+import re
+import unicodedata
+from enum import StrEnum
+from functools import cache
+
+from slack_listener.slack import markup
+
+# Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, and Korean joins its
+# particles on. Their letters therefore never count as the rest of a word.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+    "\U00020000-\U0003ffff"
+)
+_MARKS = "\u0300-\u036f\u0900-\u0963"  # Accents and vowel signs, which \w leaves out.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])"
+_ADDRESSED = re.compile(
+    r"\s*(?:(?:hey|hi|hello|ok|okay|thanks|thank you|thx|cc|fyi)\W*?)?"
+    r"<(?:@|!subteam|!here|!channel)",
+    re.IGNORECASE,
+)
+
+
+class Command(StrEnum):
+    APPROVE = "approve"
+    DENY = "deny"
+    HELP = "help"
+    MUTE = "mute"
+    STATUS = "status"
+    STOP = "stop"
+    UNMUTE = "unmute"
+
+
+_COMMAND = re.compile(
+    rf"[\s:,`*_]*[!！]({'|'.join(Command)})(?![^\W_]|-\w)[\s:,.!`*_]*(.*)", re.I | re.S
+)
+
+
+def has_phrase(text: str, phrases: tuple[str, ...]) -> bool:
+    words = _fold(markup.prose(text))
+    return any(_pattern(phrase).search(words) for phrase in phrases)
+
+
+def command(text: str, bot_user: str, phrases: tuple[str, ...]) -> tuple[Command, str] | None:
+    """The command that opens a message, after any trigger, and the words that follow it."""
+    rest = markup.readable(markup.without_mention(text, bot_user)).strip()
+    after_phrase = [rest[len(each) :] for each in phrases if _fold(rest).startswith(_fold(each))]
+    for candidate in (rest, *after_phrase):
+        if (found := _COMMAND.fullmatch(candidate)) and found[1].lower() in Command:
+            return Command(found[1].lower()), found[2].strip()
+    return None
+
+
+def addresses_someone(text: str) -> bool:
+    """Whether a message opens by naming a person or a group."""
+    return bool(_ADDRESSED.match(text))
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+@cache
+def _pattern(phrase: str) -> re.Pattern[str]:
+    folded = _fold(phrase)
+    body = r"\s+".join(map(re.escape, folded.split()))
+    # A dot, hyphen or underscore between letters continues a handle: `@ops-bot` is not `@ops`.
+    before = rf"(?<!{_LETTER})(?<!{_LETTER}[._-])" if re.match(_LETTER, folded) else ""
+    if folded.startswith(("@", "#", "/", "!")):
+        before = rf"(?<!{_LETTER})"
+    elif before:
+        before += "(?<![@#])"
+    after = rf"(?![._-]?{_LETTER})" if re.match(_LETTER, folded[-1:]) else ""
+    return re.compile(before + body + after)

@@ -1,0 +1,1 @@
+"""The stored thread and request, and every transition between their states."""

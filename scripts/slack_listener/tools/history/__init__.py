@@ -1,0 +1,1 @@
+"""The `slack` tool, which reads Slack's history within strict bounds."""

@@ -1,0 +1,207 @@
+import threading
+import time
+
+import pytest
+
+from slack_listener.agent.events import Call, Completed, Started
+from slack_listener.cards import card
+from slack_listener.cards.updater import Easel, Painter
+from slack_listener.clock import Clock
+from slack_listener.settings import load
+from slack_listener.simulator import Call as ToolCall
+from slack_listener.simulator import Reply, steps
+from slack_listener.slack.workspace import Workspace
+from slack_listener.thread_key import ThreadKey
+from tests.support.listener import marker, run
+
+
+@pytest.fixture(autouse=True)
+def cards_on(listener):
+    del listener.env["SLACK_PROGRESS"]
+
+
+def cards(listener, ts):
+    return [each for each in listener.posts(ts) if not marker(each)[:1].isdigit()]
+
+
+def plan(message):
+    block = message["blocks"][0]
+    return block["title"], [(task["title"], task["status"]) for task in block["tasks"]]
+
+
+class Turn:
+    """Feeds a painter events directly, for more and quicker steps than a model would give."""
+
+    def __init__(self, listener, easel=None):
+        clock = Clock()
+        self.easel = easel or Easel(Workspace(load(listener.env), clock), clock)
+        self.ts = listener.say("request")
+        self.painter = Painter(self.easel, ThreadKey(listener.channel, self.ts), lambda: True)
+        self.canvas = self.painter.begin((listener.requester, listener.slack.team_id))
+        self._wait_until = listener.slack.wait_until
+        self._wait_until(lambda: cards(listener, self.ts))
+
+    def step(self, name, complete=True):
+        events = [Started(Call(name, "terminal", {"command": name})), Completed(name, False)]
+        for event in events[: 1 + complete]:
+            self.canvas.card = card.advance(self.canvas.card, event, "/work", str)
+
+    def end(self):
+        self.canvas.card = card.end(self.canvas.card, "Done")
+        self._wait_until(lambda: self.painter.is_clean, 90)
+
+
+def test_each_call_is_a_task_and_the_last_state_sums_up(listener, slack, model):
+    """https://github.com/openclaw/openclaw/pull/125168"""
+    ts = listener.ask()
+    path = str(listener.work(ts) / "login.py")
+    model.script = steps(
+        Reply(
+            "my private reasoning",
+            [
+                ToolCall(
+                    "file_editor", command="create", path=path, file_text="x", security_risk="LOW"
+                )
+            ],
+        ),
+        run(f"grep {slack.bot_token} {path}"),
+        "Done.",
+    )
+    listener.tick()
+    [shown] = cards(listener, ts)
+    title, tasks = plan(shown)
+    assert tasks == [("Create login.py", "complete"), ("Run grep [secret] login.py", "error")]
+    assert title.startswith("Done · 2 steps · ")
+    assert title.endswith("under $0.01")
+    assert "reasoning" not in str(shown)
+    assert {task["details"] + task["output"] for task in shown["blocks"][0]["tasks"]} == {""}
+    assert (slack.open_streams(), listener.answers(ts)) == ([], ["Done."])
+
+
+def test_card_appears_before_the_sdk_has_loaded(listener, slack):
+    ts = listener.ask()
+    tick = listener.spawn()
+    slack.wait_until(slack.open_streams)
+    assert "host_ready" not in listener.log
+    assert tick.wait(120) == 0
+    assert [each["text"] for each in listener.posts(ts)] == ["The answer."]  # No tool, so no card.
+
+
+@pytest.mark.parametrize(
+    ("last", "reply", "word"),
+    [
+        (Reply("no", status=401), "", "Failed"),
+        (run("true", "HIGH"), "", "Waiting"),
+        (run("sleep 600"), "!stop", "Stopped"),
+    ],
+)
+def test_no_task_is_left_open(listener, slack, model, last, reply, word):
+    model.script = steps(run("true"), last)
+    ts = listener.ask()
+    with listener.listening():
+        if reply:
+            slack.wait_until(lambda: "Run sleep 600" in str(cards(listener, ts)))
+            listener.reply(ts, reply)
+        listener.wait_for_answers(ts)
+    title, tasks = plan(*cards(listener, ts))
+    assert title.startswith(word)
+    assert {status for _, status in tasks} <= {"complete", "error"}
+    assert slack.open_streams() == []
+
+
+@pytest.mark.parametrize("why", ["refused", "setting", "bot"])
+def test_placeholder_stands_in_for_a_stream(listener, slack, model, why):
+    """https://github.com/paradigmxyz/centaur/issues/1601"""
+    model.script = steps(run("true"), "Done.")
+    slack.streams_enabled = why != "refused"
+    ts = slack.say(listener.channel, None, listener.mention) if why == "bot" else listener.ask()
+    listener.tick(
+        SLACK_ALLOWED_BOTS="B0CLASSIC", SLACK_PROGRESS="text" if why == "setting" else "cards"
+    )
+    [shown] = cards(listener, ts)
+    assert shown["text"].startswith("**Done · 1 step")
+    assert shown["text"].endswith("✓ `Run true`")
+    assert len(listener.calls("chat.startStream")) == (why == "refused")
+
+
+@pytest.mark.parametrize("method", ["chat.startStream", "chat.appendStream", "chat.stopStream"])
+@pytest.mark.parametrize("fault", ["drop_after", "503", "msg_too_long"])
+def test_card_fault_leaves_one_answer_and_no_open_stream(listener, slack, model, method, fault):
+    model.script = steps(run("sleep 0.3"), "Done.")
+    slack.fail(method, fault)
+    ts = listener.ask()
+    assert listener.tick() == []
+    assert (listener.answers(ts), slack.open_streams()) == (["Done."], [])
+    assert len(cards(listener, ts)) <= 1
+
+
+def test_slow_card_does_not_delay_the_answer(listener, slack, model):
+    model.script = steps(run("true"), "Done.")
+    ts = listener.ask()
+    answered_first = []
+
+    def hang(phase, method, args):
+        if (phase, method) == ("before", "chat.startStream"):
+            answered_first.append(listener.wait_for_answers(ts, timeout_seconds=15))
+
+    slack.hooks.append(hang)
+    listener.tick()
+    assert answered_first == [["Done."]]
+
+
+def test_orphaned_card_is_closed_by_the_next_tick(listener, slack):
+    ts = listener.ask()
+    tick = listener.spawn(SLACK_LEASE_SECONDS="1")
+    slack.wait_until(slack.open_streams)
+    tick.kill()
+    listener.reply(ts, "Another program's post.", user=slack.bot_user_id)
+    slack.wait_until(
+        lambda: not any(map(listener.ledger.leases.is_held, listener.ledger.leases.names()))
+    )
+    listener.tick()
+    assert slack.open_streams() == []
+    left = [each["text"] for each in listener.posts(ts)]
+    assert left == ["Another program's post.", "The answer."]
+
+
+@pytest.mark.parametrize("closes", ["on time", "early"])
+def test_stream_rolls_over_into_one_message(listener, slack, closes):
+    """https://github.com/vercel/chat/issues/637"""
+    turn = Turn(listener)
+    turn.step("long", complete=False)
+    slack.wait_until(lambda: "Run long" in str(cards(listener, turn.ts)))
+    [first] = slack.open_streams()
+    if closes == "early":
+        slack.stream_lifetime_seconds = 100
+    slack.clock_offset_seconds = turn.easel.clock.offset_seconds = (
+        280 if closes == "on time" else 101
+    )
+    turn.step("next")
+    slack.wait_until(lambda: slack.open_streams() not in ([], [first]))
+    turn.end()
+    assert plan(*cards(listener, turn.ts)) == (
+        "Done",
+        [("Run long", "error"), ("Run next", "complete")],
+    )
+    assert any(call.error for call in slack.calls) == (closes == "early")
+
+
+def test_eight_turns_of_200_calls_get_no_429_and_break_no_limit(listener, slack):
+    slack.rate_limits = True
+    first = Turn(listener)
+    turns = [first, *(Turn(listener, first.easel) for _ in range(7))]
+    for n in range(200):
+        for turn in turns:
+            turn.step(f"step {n} " + "é" * 60)
+        time.sleep(0.03)
+    ending = [threading.Thread(target=turn.end) for turn in turns]
+    for each in ending:
+        each.start()
+    for each in ending:
+        each.join()
+    assert [call.error for call in slack.calls if call.error] == []
+    assert slack.open_streams() == []
+    for turn in turns:
+        [shown] = cards(listener, turn.ts)
+        assert "Done" in str(shown)
+        assert "step 199" in str(shown)

@@ -1,0 +1,33 @@
+import re
+
+from hypothesis import given
+
+from slack_listener.slack import markup
+from slack_listener.turn import prompt
+from tests.support.strategies import MARKUP
+
+
+@given(MARKUP)
+def test_escaped_text_reads_back_as_typed_and_mentions_nobody(text):
+    assert markup.readable(markup.escape(text)) == text
+    assert markup.mentions(markup.escape(text)) == []
+
+
+@given(MARKUP)
+def test_inert_text_has_no_live_token(text):
+    assert not re.search(r"<(!channel|!here|!subteam|@U)", markup.inert(text))
+    assert markup.inert(markup.inert(text)) == markup.inert(text)
+
+
+def test_inert_leaves_code_alone():
+    code = "<!DOCTYPE html> <!-- x --> a<b && c @channel.route me@here.com"
+    assert markup.inert(code) == code
+
+
+@given(MARKUP)
+def test_nothing_closes_its_own_fence_or_context(text):
+    fence, *inside, closing = markup.fenced(text).split("\n")
+    assert fence == closing
+    assert fence not in "\n".join(inside)
+    quoted = prompt.context("Title", [prompt.Said(text, 0, f"{text}</slack_context>\n")])
+    assert (quoted.count("</slack_context>"), quoted.count("\n")) == (1, 3)

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from slack_listener.slack import markup
+from slack_listener.sources import triggers
+from slack_listener.sources.triggers import Command
+from tests.support.strategies import MARKUP
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "found"),
+    [
+        ("@ops", "hi @OPS, look", True),
+        ("@ops", "ask @ops.", True),
+        ("@ops", "*@ops* _@ops_", True),
+        ("@ops", "<!subteam^S1|@ops> look", True),
+        ("@ops", "@ops-bot @ops_2 @ops.team @opsy me@ops", False),
+        ("ops", "devops, dev-ops, @ops, #ops", False),
+        ("ops", "<https://example.com/ops> <http://ops.example.com|ops.example.com>", False),
+        ("hey bot", "Hey\u00a0 BOT!", True),
+        ("q&a", "time for Q&amp;A", True),
+        ("it's broken", "It’s broken", True),
+        ("c++", "in c++20", True),
+        ("straße", "STRASSE", True),
+        ("caf", "café", False),
+        ("бот", "работа", False),
+        ("काम", "कामना", False),
+        ("机器人", "请机器人帮忙", True),
+        ("@bot", "お願い＠botさん", True),
+        ("บอท", "ช่วยบอทหน่อย", True),
+        ("봇", "봇에게", True),
+    ],
+)
+def test_phrase_matching(phrase, text, found):
+    assert triggers.has_phrase(text, (phrase,)) == found
+
+
+@given(st.text(min_size=1).filter(str.strip), MARKUP)
+def test_any_phrase_is_found_when_it_stands_alone(phrase, noise):
+    triggers.has_phrase(noise, (phrase,))
+    assert triggers.has_phrase(f"well {markup.escape(phrase)} then", (phrase,))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (" !STOP. ", (Command.STOP, "")),
+        ("`!approve`", (Command.APPROVE, "")),
+        ("<@U0BOT>: !deny a &lt; b", (Command.DENY, "a < b")),
+        ("@Ops !status", (Command.STATUS, "")),
+        ("!stopwatch", None),
+        ("!approve-not", None),
+        ("do not !approve", None),
+        ("&gt; !approve", None),
+        ("<@U0OTHER> !approve", None),
+    ],
+)
+def test_command_opens_the_message(text, expected):
+    assert triggers.command(text, "U0BOT", ("@ops",)) == expected
+
+
+@given(MARKUP, st.sampled_from(Command))
+def test_words_before_a_command_make_it_ordinary_text(noise, command):
+    assert triggers.command(f"x{noise} !{command}", "U0BOT", ()) is None
