@@ -37,6 +37,8 @@ class File:
     content: bytes | None = None  # None until it is uploaded
     redirect_to: str | None = None
     completed: bool = False
+    owner: str = ""  # the user whose token uploaded it
+    deleted: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Upload:
     thread_ts: str | None
     name: str
     content: bytes
+    file_id: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

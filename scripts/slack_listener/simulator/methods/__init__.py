@@ -36,6 +36,7 @@ METHODS = {
     "reactions.remove": Method(reactions.remove, 20, "reactions:write"),
     "reactions.get": Method(reactions.get, 50, "reactions:read"),
     "search.messages": Method(search.messages, 20, "search:read", ("user",)),
+    "files.delete": Method(files.delete, 50, "files:write"),
     "files.getUploadURLExternal": Method(files.begin_upload, 100, "files:write"),
     "files.completeUploadExternal": Method(files.complete_upload, 100, "files:write"),
 }

@@ -19,7 +19,7 @@ def begin_upload(request: Request) -> Json:
     if not name or not request.number("length", 0):
         raise Refusal("invalid_arguments")
     mimetype = mimetypes.guess_type(name)[0] or "application/octet-stream"
-    file = File(workspace.new_id("F"), name, mimetype)
+    file = File(workspace.new_id("F"), name, mimetype, owner=request.caller.user_id)
     workspace.files[file.id] = file
     return {"file_id": file.id, "upload_url": f"{workspace.origin}/upload/{file.id}"}
 
@@ -41,8 +41,8 @@ def complete_upload(request: Request) -> Json:
     root = channel.root_of(args.get("thread_ts")) if channel else None
     for file in files:
         workspace.files[file.id] = replace(file, completed=True)
-        upload = Upload(channel.id if channel else None, root, file.name, file.content or b"")
-        workspace.uploads.append(upload)
+        place = channel.id if channel else None
+        workspace.uploads.append(Upload(place, root, file.name, file.content or b"", file.id))
     described = [workspace.describe_file(file) for file in files]
     if channel:
         comment = args.get("initial_comment", "")
@@ -50,6 +50,23 @@ def complete_upload(request: Request) -> Json:
         workspace.add_message(channel, request.author | share, root)
         workspace.pings.extend(live_pings(comment))
     return {"files": described}
+
+
+def delete(request: Request) -> Json:
+    workspace, file = request.workspace, _existing(request)
+    if file.owner != request.caller.user_id:
+        raise Refusal("cant_delete_file")
+    workspace.files[file.id] = replace(file, content=None, completed=True, deleted=True)
+    workspace.uploads[:] = [each for each in workspace.uploads if each.file_id != file.id]
+    for channel in workspace.channels.values():
+        for ts, message in list(channel.messages.items()):
+            shared = message.get("files", [])
+            others = [each for each in shared if each.get("id") != file.id]
+            if shared and not others:
+                workspace.remove_message(channel, ts)
+            elif others != shared:
+                workspace.change_message(channel, ts, {"files": others})
+    return {}
 
 
 def download(workspace: Workspace, file_id: str, token: str) -> Outcome:
@@ -63,6 +80,15 @@ def download(workspace: Workspace, file_id: str, token: str) -> Outcome:
     if file.redirect_to:
         return Outcome(HttpResponse(302, headers={"Location": file.redirect_to}))
     return Outcome(HttpResponse(200, file.content, file.mimetype))
+
+
+def _existing(request: Request) -> File:
+    file = request.workspace.files.get(request.args.get("file", ""))
+    if file is None:
+        raise Refusal("file_not_found")
+    if file.deleted:
+        raise Refusal("file_deleted")
+    return file
 
 
 def _uploaded(workspace: Workspace, file_id: str) -> File:

@@ -30,6 +30,9 @@ def update(request: Request) -> Json:
     if len(request.args.get("text", "")) > MAX_UPDATE_CHARACTERS:
         raise Refusal("msg_too_long")
     marker, warning = metadata(request.args)
+    # An update that gives no metadata keeps the earlier one. An empty object removes it.
+    if request.args.get("metadata") == {}:
+        marker, warning = {"metadata": []}, {}
     content = message_content(request.args)
     if content["text"]:
         content.setdefault("blocks", [])  # text alone replaces the earlier blocks
