@@ -9,6 +9,7 @@ import requests
 import tenacity
 from requests.adapters import HTTPAdapter
 
+from slack_listener import deadline
 from slack_listener.errors import SetupError, Unavailable
 
 TIMEOUT_SECONDS = 10  # longer than the five that the runner waits for a database lock
@@ -27,6 +28,15 @@ def with_retries[T](attempt: Callable[[], T]) -> T:
     )(attempt)
 
 
+class _DeadlineAdapter(HTTPAdapter):
+    def init_poolmanager(self, *args: Any, **options: Any) -> None:
+        super().init_poolmanager(*args, **options)
+        deadline.enforce_on(self.poolmanager)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        return deadline.enforce_on(super().proxy_manager_for(proxy, **options))
+
+
 class JsonApi:
     """One base address and its credentials. Threads may share it, and connections stay open."""
 
@@ -35,7 +45,8 @@ class JsonApi:
         self._name = name
         self._remedy = remedy
         self._session = requests.Session()
-        self._session.mount(self.url, HTTPAdapter(pool_maxsize=CONNECTIONS))
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, _DeadlineAdapter(pool_maxsize=CONNECTIONS))
         self._session.headers.update(headers)
 
     def get[T](self, path: str, shape: type[T], **options: Any) -> T:
@@ -47,15 +58,16 @@ class JsonApi:
     def send(self, method: str, path: str, **options: Any) -> requests.Response:
         """One attempt, whose status is the caller's to judge."""
         try:
-            return self._session.request(
-                method, self.url + path, timeout=TIMEOUT_SECONDS, **options
-            )
+            with deadline.after(TIMEOUT_SECONDS):
+                return self._session.request(
+                    method, self.url + path, timeout=TIMEOUT_SECONDS, **options
+                )
         except ValueError:
             # requests' own message would quote the key.
             raise SetupError(
                 f"{self._name} has a malformed address or key. {self._remedy}"
             ) from None
-        except requests.RequestException as error:
+        except (requests.RequestException, deadline.NotSent) as error:
             raise Unavailable(f"{self._name} did not answer: {error}") from error
 
     def check(self, response: requests.Response) -> requests.Response:
@@ -70,7 +82,7 @@ class JsonApi:
     def decode[T](self, response: requests.Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(self.check(response).content, type=shape)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise SetupError(
                 f"{self._name} gave an unexpected answer: {error}. {self._remedy}"
             ) from error

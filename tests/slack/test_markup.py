@@ -19,6 +19,15 @@ def test_inert_text_has_no_live_token(text):
     assert markup.inert(markup.inert(text)) == markup.inert(text)
 
 
+@given(MARKUP)
+def test_inert_can_be_undone(text):
+    assert markup.mended(markup.inert(text)) == markup.mended(text)
+
+
+def test_either_id_of_the_bot_can_be_taken_out():
+    assert markup.without_mention("<@B1><@U1|bot><@U2>", "U1", "B1") == "  <@U2>"
+
+
 def test_inert_leaves_code_alone():
     code = "<!DOCTYPE html> <!-- x --> a<b && c @channel.route me@here.com"
     assert markup.inert(code) == code

@@ -1,8 +1,12 @@
+import sys
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from slack_listener.slack import markup
+from slack_listener.slack.message import Identity
 from slack_listener.sources import triggers
 from slack_listener.sources.triggers import Command
 from tests.support.strategies import MARKUP
@@ -63,3 +67,20 @@ def test_command_opens_the_message(text, expected):
 @given(MARKUP, st.sampled_from(Command))
 def test_words_before_a_command_make_it_ordinary_text(noise, command):
     assert triggers.command(f"x{noise} !{command}", "U0BOT", ()) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("<@U0BOT> hi", True), ("hi <@B0BOT|bot>", True), ("<@B0OTHER> &lt;@B0BOT&gt;", False)],
+)
+def test_both_of_the_bots_ids_are_mentions(text, found):
+    """https://github.com/NousResearch/hermes-agent/issues/85835"""
+    assert triggers.mentions_bot(text, Identity("U0BOT", "B0BOT", "T1")) == found
+
+
+def test_no_run_of_combining_characters_is_normalised_whole():
+    everything = map(chr, range(sys.maxunicode + 1))
+    marks = [c for c in everything if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
+    for mark in marks:
+        assert triggers.fold("a" + mark * 100).count("\u034f") == 3
+    assert triggers.has_phrase("a" + "\u0301\u0316" * 20_000 + " cafe\u0301", ("café",))

@@ -1,14 +1,14 @@
 """Check everything that an answer depends on, and name the fix for what fails.
 
-It posts nothing. It runs one short turn on each configured model, which the provider bills.
-It exits 1 if a check fails; warnings leave the exit code alone.
+It posts nothing unless --post is given. It runs one short turn on each configured model, which
+the provider bills. It exits 1 if a check fails; warnings leave the exit code alone.
 """
 
 import argparse
 from collections.abc import Iterator
 
 from slack_listener.cli import options
-from slack_listener.cli.checks import machine, model, slack_app
+from slack_listener.cli.checks import machine, model, posting, slack_app
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import count, report, say
 from slack_listener.errors import SetupError
@@ -17,6 +17,11 @@ from slack_listener.findings import Finding, Level, as_lines, fail, guarded, war
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip-model", action="store_true", help="make no model call")
+    parser.add_argument(
+        "--post",
+        metavar="CHANNEL",
+        help="try an answer, a card and an upload in this channel (a name or id), then delete them",
+    )
     options.add_json(parser)
     options.add_deployed(parser)
 
@@ -44,6 +49,10 @@ def _examine(args: argparse.Namespace) -> Iterator[Finding]:
     if listener.settings.bot_token:
         yield from guarded("token", slack_app.check_all(listener))
         yield from guarded("store", machine.ownership(listener))
+        if args.post:
+            yield from guarded("post", posting.check_all(listener, args.post))
+    elif args.post:
+        yield fail("post", "--post needs SLACK_BOT_TOKEN, which is not set here.")
     else:
         yield warn("token", "Slack was not checked: SLACK_BOT_TOKEN is not set here.")
     yield from machine.confinement(listener)

@@ -5,8 +5,9 @@ behaviour follows its documentation and public field reports; where those leave 
 simulator takes the less convenient reading.
 """
 
+from .loopback import HttpResponse
 from .model import ScriptedModel
 from .script import Call, Prompt, Reply, steps
 from .slack import SlackSimulator
 
-__all__ = ["Call", "Prompt", "Reply", "ScriptedModel", "SlackSimulator", "steps"]
+__all__ = ["Call", "HttpResponse", "Prompt", "Reply", "ScriptedModel", "SlackSimulator", "steps"]

@@ -33,6 +33,7 @@ class Channel:
     has_bot: bool = True
     people: tuple[str, ...] | None = None  # None is everyone in the workspace
     archived: bool = False
+    team: str = ""  # a sibling workspace of the Grid, if the channel is not this one's
     messages: dict[str, Json] = field(default_factory=dict)
     timeline: list[str] = field(default_factory=list)  # what history shows, oldest first
     replies: dict[str, list[str]] = field(default_factory=dict)  # by parent, oldest first

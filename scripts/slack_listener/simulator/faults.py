@@ -17,6 +17,7 @@ class Outcome(NamedTuple):
 class Fault:
     name: str
     retry_after_seconds: int = 1
+    response: HttpResponse | None = None
 
     @property
     def takes_effect(self) -> bool:
@@ -25,6 +26,8 @@ class Fault:
 
     def outcome(self) -> Outcome:
         match self.name:
+            case "response":
+                return Outcome(self.response, self.name)
             case "drop" | "drop_after":
                 return Outcome(None, self.name)
             case "503":

@@ -2,10 +2,12 @@
 
 import json
 import socket
+import ssl
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message as Headers
 from email.utils import formatdate
@@ -37,6 +39,7 @@ class HttpResponse:
     body: bytes = b""
     content_type: str = "text/html; charset=utf-8"
     headers: dict[str, str] = field(default_factory=dict)
+    seconds_per_byte: float = 0.0  # The body trickles at this pace.
 
     @classmethod
     def json(cls, body: Json, status: int = 200, headers: dict[str, str] | None = None) -> Self:
@@ -51,7 +54,10 @@ def run_hooks(hooks: list[Hook], phase: str, method: str, args: Json) -> str | N
 
 
 class LoopbackServer(ThreadingTCPServer):
-    """Serves `respond` on a thread per connection. A response of None drops the connection."""
+    """Serves `respond` on a thread per connection. A response of None drops the connection.
+
+    Connections stay open between requests, until the client or `close_connections` ends them.
+    """
 
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN
@@ -60,11 +66,16 @@ class LoopbackServer(ThreadingTCPServer):
         self,
         respond: Callable[[HttpRequest], HttpResponse | None],
         clock: Callable[[], float] = time.time,
+        tls: ssl.SSLContext | None = None,
+        on_connect: Callable[[], None] = lambda: None,
     ) -> None:
         super().__init__((HOST, 0), _Handler)
         self.respond = respond
         self.clock = clock
-        self.origin = f"http://{HOST}:{self.server_address[1]}"
+        self.origin = f"{'https' if tls else 'http'}://{HOST}:{self.server_address[1]}"
+        self._tls = tls
+        self._on_connect = on_connect
+        self._connections: set[socket.socket] = set()
 
     def start(self) -> None:
         # Stopping waits for the next poll, and every test stops a server.
@@ -74,10 +85,33 @@ class LoopbackServer(ThreadingTCPServer):
     def stop(self) -> None:
         self.shutdown()
         self.server_close()
+        self.close_connections()
+
+    def close_connections(self) -> None:
+        for connection in tuple(self._connections):
+            with suppress(OSError):  # The client may have closed it just now.
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        if self._tls:
+            # The handshake happens at the first read, on the connection's own thread.
+            connection = self._tls.wrap_socket(
+                connection, server_side=True, do_handshake_on_connect=False
+            )
+        self._connections.add(connection)
+        return connection, address
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        try:
+            self._on_connect()
+            super().finish_request(request, client_address)
+        finally:
+            self._connections.discard(request)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # Tests kill clients in mid-call on purpose.
-        if not isinstance(sys.exception(), ConnectionError):
+        if not isinstance(sys.exception(), ConnectionError | ssl.SSLError):
             super().handle_error(request, client_address)
 
 
@@ -94,13 +128,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         self.send_response_only(response.status)
-        self.send_header("Date", formatdate(self.server.clock(), usegmt=True))
-        self.send_header("Content-Type", response.content_type)
-        self.send_header("Content-Length", str(len(response.body)))
-        for name, value in response.headers.items():
+        headers = {
+            "Date": formatdate(self.server.clock(), usegmt=True),
+            "Content-Type": response.content_type,
+            "Content-Length": str(len(response.body)),
+        }
+        for name, value in (headers | response.headers).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(response.body)
+        if not response.seconds_per_byte:
+            self.wfile.write(response.body)
+            return
+        for byte in response.body:
+            self.wfile.write(bytes([byte]))
+            time.sleep(response.seconds_per_byte)
 
     def do_GET(self) -> None:
         self.do_POST()

@@ -39,6 +39,7 @@ class File:
     completed: bool = False
     owner: str = ""  # the user whose token uploaded it
     deleted: bool = False
+    fields: Json = field(default_factory=dict)  # what its description has besides the usual
 
 
 @dataclass(frozen=True)

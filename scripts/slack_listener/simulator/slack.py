@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any, Self
 from uuid import uuid4
 
+from .certificate import Certificate
 from .channel import ts_at
 from .faults import Fault, Rule
 from .gateway import Gateway
@@ -15,15 +16,24 @@ from .methods import streaming
 from .records import ApiCall
 from .workspace import Workspace
 
+HANDSHAKE_ROUND_TRIPS = 2  # TCP takes one, and TLS 1.3 another.
+
 
 class SlackSimulator(Workspace):
     """Serves Slack's Web API at `url` while used as a context manager.
 
-    `Workspace` has the set-up methods and the attributes that change how Slack behaves.
+    `Workspace` has the set-up methods and the attributes that change how Slack behaves. With `tls`,
+    clients must trust `ca_file`, and each new connection pays the latency of its handshake.
     """
 
-    def __init__(self, latency_seconds: float = 0.0, rate_limits: bool = False) -> None:
-        self._server = LoopbackServer(self._respond, self.now)
+    def __init__(
+        self, latency_seconds: float = 0.0, rate_limits: bool = False, tls: bool = False
+    ) -> None:
+        self._certificate = Certificate() if tls else None
+        context = self._certificate.context if self._certificate else None
+        self.ca_file = str(self._certificate.path) if self._certificate else ""
+        self.connections_opened = 0
+        self._server = LoopbackServer(self._respond, self.now, context, self._connected)
         super().__init__(self._server.origin)
         self.url = f"{self.origin}/api/"
         self.latency_seconds = latency_seconds
@@ -41,6 +51,14 @@ class SlackSimulator(Workspace):
     def __exit__(self, *_: object) -> None:
         self._server.stop()
         self.sockets.stop()
+        if self._certificate:
+            self._certificate.remove()
+
+    def _connected(self) -> None:
+        with self.lock:
+            self.connections_opened += 1
+        if self._certificate:
+            time.sleep(HANDSHAKE_ROUND_TRIPS * self.latency_seconds)
 
     def _respond(self, request: HttpRequest) -> HttpResponse | None:
         return self._gateway.respond(request, self.hooks, self.calls)
@@ -69,12 +87,20 @@ class SlackSimulator(Workspace):
             message = {name: value for name, value in message.items() if value is not None}
             return self.add_message(conversation, message, root, age_seconds)
 
-    def edit(self, channel: str, ts: str, text: str) -> None:
+    def open_assistant_thread(self, dm: str) -> str:
+        """Start a chat in the app's assistant pane. What the person says are replies to this."""
+        with self.lock:
+            root = {"subtype": "assistant_app_thread", "user": self.bot_user_id}
+            root["text"] = "New Assistant Thread"
+            return self.add_message(self.channels[dm], root, None)
+
+    def edit(self, channel: str, ts: str, text: str, **others: Any) -> None:
+        """Change a message's text, and any other fields, such as an alert's attachments."""
         with self.lock:
             conversation = self.channels[channel]
             typed = "client_msg_id" in conversation.messages[ts]
             fields = {"text": text} | ({"blocks": typed_blocks(text)} if typed else {})
-            self.edit_message(conversation, ts, fields)
+            self.edit_message(conversation, ts, fields | others)
 
     def delete(self, channel: str, ts: str) -> None:
         with self.lock:
@@ -178,7 +204,7 @@ class SlackSimulator(Workspace):
     def fail(
         self,
         method: str,
-        fault: str,
+        fault: str | HttpResponse,
         *,
         times: int | None = 1,
         when: Callable[[Json], object] | None = None,
@@ -186,7 +212,7 @@ class SlackSimulator(Workspace):
     ) -> None:
         """Make the next `times` calls (None: all) of `method` ("*": any) fail if `when(args)`.
 
-        `fault` is a Slack error code or one of these:
+        `fault` is a response to send as it is, a Slack error code, or one of these:
 
             429         rate limited, with Retry-After
             503         an HTML error page
@@ -195,12 +221,19 @@ class SlackSimulator(Workspace):
             500_after   the work is done, then `internal_error`
         """
         with self.lock:
-            rule = Rule(method, Fault(fault, retry_after_seconds), times, when)
-            self._gateway.faults.rules.append(rule)
+            if isinstance(fault, HttpResponse):
+                planned = Fault("response", response=fault)
+            else:
+                planned = Fault(fault, retry_after_seconds)
+            self._gateway.faults.rules.append(Rule(method, planned, times, when))
 
     def heal(self) -> None:
         with self.lock:
             self._gateway.faults.rules.clear()
+
+    def close_connections(self) -> None:
+        """Hang up on every HTTP connection, as Slack does on idle ones."""
+        self._server.close_connections()
 
     def disconnect_sockets(self, reason: str | None = None) -> None:
         """Close every socket, after a `disconnect` frame if `reason` is given."""

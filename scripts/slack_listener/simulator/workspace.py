@@ -48,10 +48,13 @@ class Workspace:
         self.stream_idle_seconds: float | None = None
         self.stream_size_checked_at_stop = False
         self.drop_events = False
+        self.enterprise_id = ""  # Set it to make the workspace part of an Enterprise Grid.
+        self.org_wide = False  # The tokens are the organisation's, so some calls need `team_id`.
 
         self.origin = origin
         self.lock = threading.RLock()
         self.sockets = SocketHub(self.app_id)
+        self.workspaces = [self.team_id]  # those of the Grid, this one first
         self.users: dict[str, Json] = {}
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, File] = {}
@@ -71,7 +74,7 @@ class Workspace:
     def add_user(
         self, name: str, *, guest: bool = False, team: str | None = None, bot: bool = False
     ) -> str:
-        """Add someone. `team` is the id of another company's workspace."""
+        """Add someone. `team` is a workspace of the Grid, or else another company's."""
         with self.lock:
             user = self.new_id("U")
             profile = {"display_name": name, "real_name": name}
@@ -88,9 +91,18 @@ class Workspace:
             }
             return user
 
-    def add_channel(self, name: str, *, member: bool = True, private: bool = False) -> str:
+    def add_sibling_workspace(self) -> str:
+        """Add another workspace to this one's Enterprise Grid, and return its id."""
+        with self.lock:
+            self.enterprise_id = self.enterprise_id or "E0SIMULATED"
+            self.workspaces.append(self.new_id("T"))
+            return self.workspaces[-1]
+
+    def add_channel(
+        self, name: str, *, member: bool = True, private: bool = False, team: str = ""
+    ) -> str:
         kind = "private_channel" if private else "public_channel"
-        return self._add(Channel(self.new_id("C"), name, kind, has_bot=member))
+        return self._add(Channel(self.new_id("C"), name, kind, has_bot=member, team=team))
 
     def add_dm(self, user: str) -> str:
         return self._add(Channel(self.new_id("D"), "", "im", people=(user,)))
@@ -106,12 +118,35 @@ class Workspace:
         content: bytes,
         mimetype: str = "application/octet-stream",
         redirect_to: str | None = None,
+        **fields: object,
     ) -> Json:
-        """An entry for a message's `files`. With `redirect_to`, its download goes to that URL."""
+        """An entry for a message's `files`. With `redirect_to`, its download goes to that URL.
+
+        `fields` are added to its description, as for a canvas, a clip or an external file.
+        """
         with self.lock:
-            file = File(self.new_id("F"), name, mimetype, content, redirect_to, completed=True)
+            file = File(
+                self.new_id("F"),
+                name,
+                mimetype,
+                content,
+                redirect_to,
+                completed=True,
+                fields=fields,
+            )
             self.files[file.id] = file
             return self.describe_file(file)
+
+    def add_canvas(self, title: str, html: str) -> Json:
+        """A canvas downloads as HTML, whose length is not its `size`."""
+        with self.lock:
+            file = self.add_file(title, html.encode(), "text/html", filetype="quip", mode="quip")
+            self.files[file["id"]].fields.update(mimetype="application/vnd.slack-docs", size=1)
+            return self.describe_file(self.files[file["id"]])
+
+    def as_stub(self, file: Json) -> Json:
+        """A file as events show it in a channel shared over Slack Connect."""
+        return {"id": file["id"], "mode": "file_access", "file_access": "check_file_info"}
 
     def archive(self, channel: str) -> None:
         self.channels[channel].archived = True
@@ -169,7 +204,7 @@ class Workspace:
             "mode": "hosted",
             "url_private": url,
             "url_private_download": url,
-        }
+        } | file.fields
 
     # Writes, each with the events that it causes
 

@@ -1,12 +1,12 @@
 """One call to Slack's Web API, with each failure sorted by what to do about it."""
 
-import ssl
+import math
+import threading
 import time
+from datetime import UTC
 from email.utils import parsedate_to_datetime
-from http.client import HTTPException
 from typing import Any
 
-from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web import SlackResponse
 
@@ -14,8 +14,13 @@ from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.settings import DEFINITIONS, Settings
+from slack_listener.slack.decoding import Json, mapping, mappings, text
+from slack_listener.slack.web import PooledWebClient
+from slack_listener.transport import Transport, Unanswered
 
-TIMEOUT_SECONDS = 20
+# Slack's limits are by the minute. If it means a longer wait, it will say so again.
+LONGEST_HOLD_SECONDS = 900
+DEFAULT_HOLD_SECONDS = 1.0
 
 _THROTTLED = {"ratelimited", "rate_limited"}
 _NOT_APPLIED = {"service_unavailable", "request_timeout", "team_added_to_org"}
@@ -51,14 +56,39 @@ class Client:
         self.holds: dict[str, float] = {}  # By method: Slack's Retry-After, as a time.
         self._settings = settings
         self._clock = clock
-        # Left alone, urllib reads the certificate store for every call, even one without TLS.
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if settings.api_url.lower().startswith("https"):
-            tls = ssl.create_default_context()
-        # By default slack_sdk sends a POST again after a dropped connection, doubling messages.
-        self.web = WebClient(
-            base_url=settings.api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[], ssl=tls
-        )
+        self.transport = Transport()
+        self.web = PooledWebClient(settings.api_url, self.transport)
+        self._authentication: SlackResponse | None = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def authentication(self) -> SlackResponse:
+        """What auth.test says of the bot token. Slack is asked only once."""
+        with self._lock:
+            if self._authentication is None:
+                self._authentication = self.respond("auth.test")
+            return self._authentication
+
+    def team_ids(self) -> list[str | None]:
+        """The `team_id` of each call that it takes to list or search everywhere.
+
+        An organisation's token must name each of its workspaces. Any other token names none.
+        """
+        if not self.authentication().get("is_enterprise_install"):
+            return [None]
+        return [text(each.get("id")) for each in self.listing("auth.teams.list", "teams")]
+
+    def listing(self, method: str, field: str, **arguments: Any) -> list[Json]:
+        """The entries in `field` on every page."""
+        found: list[Json] = []
+        cursor = None
+        while cursor != "":
+            data = self.call(method, limit=999, cursor=cursor, **arguments)
+            found += mappings(required(method, data, field, list))
+            cursor = next_cursor(data)
+        return found
 
     def call(self, method: str, *, token: str = "bot_token", **arguments: Any) -> dict[str, Any]:
         """`token` names the setting that holds it. Arguments that are None are left out."""
@@ -82,17 +112,35 @@ class Client:
                 params=None if nested else given,
             )
         except SlackApiError as error:
+            if error.response.status_code == 200 and error.response.get("error"):
+                self._observe(error.response, sent_at)
             raise self._sort(method, limit, token, error.response) from error
-        except (OSError, HTTPException) as error:
-            raise Uncertain(f"{method}: no answer from Slack ({error})") from error
-        if date := _header(response, "date"):
-            self._clock.observe(parsedate_to_datetime(date).timestamp(), time.monotonic() - sent_at)
+        except Unanswered as fault:
+            raise Uncertain(f"{method}: no answer from Slack ({fault})") from fault
+        except Unavailable as fault:
+            raise Unavailable(f"{method}: {fault}") from fault
+        self._observe(response, sent_at)
         return response
 
+    def _observe(self, response: SlackResponse, sent_at: float) -> None:
+        if slack_time := date_of(response):
+            self._clock.observe(slack_time, time.monotonic() - sent_at)
+
+    def _hold_seconds(self, response: SlackResponse) -> float:
+        """Retry-After holds either seconds or a date."""
+        value = _header(response, "retry-after")
+        try:
+            seconds = float(value)
+        except ValueError:
+            seconds = _parse_date(value) - (date_of(response) or self._clock.now())
+        if math.isnan(seconds) or seconds < 0:
+            return DEFAULT_HOLD_SECONDS
+        return min(seconds, LONGEST_HOLD_SECONDS)
+
     def _sort(self, method: str, limit: str, token: str, response: SlackResponse) -> Exception:
-        code, status = str(response.get("error", "")), response.status_code
+        code, status = text(response.get("error")), response.status_code
         if status == 429 or code in _THROTTLED:
-            wait = float(_header(response, "retry-after") or 1)
+            wait = self._hold_seconds(response)
             self.holds[limit] = self._clock.steady() + wait
             logs.warning("rate_limited", method=method, retry_seconds=wait)
             return Throttled(f"{method}: rate limited", wait)
@@ -105,19 +153,40 @@ class Client:
             return Unavailable(f"{method}: {code}")
         if code in _MAYBE_APPLIED:
             return Uncertain(f"{method}: {code}")
-        if status >= 500 or not code.isidentifier():  # A proxy's page comes back as prose.
+        if status >= 500 or not code.isidentifier():  # A proxy's page has no such code.
             return Uncertain(f"{method}: HTTP {status} without Slack's answer")
-        return Refused(method, code, str(response.get("needed", "")))
+        return Refused(method, code, text(response.get("needed")))
 
 
 def scopes_of(response: SlackResponse) -> frozenset[str]:
-    """Those of the token that made the call."""
+    """The scopes of the token that made the call."""
     return frozenset(_header(response, "x-oauth-scopes").replace(",", " ").split())
+
+
+def date_of(response: SlackResponse) -> float:
+    """When Slack says that it answered, or 0 if it gave no valid date."""
+    return _parse_date(_header(response, "date"))
+
+
+def next_cursor(data: Json) -> str:
+    return text(mapping(data.get("response_metadata")).get("next_cursor"))
+
+
+def required[T](method: str, data: Json, field: str, kind: type[T]) -> T:
+    """A field without which a response means nothing. Its absence must not read as "empty"."""
+    value = data.get(field)
+    if not isinstance(value, kind):
+        raise Uncertain(f"{method}: Slack's answer has no `{field}`")
+    return value
 
 
 def _header(response: SlackResponse, name: str) -> str:
     return next((str(value) for key, value in response.headers.items() if key.lower() == name), "")
 
 
-def next_cursor(data: dict[str, Any]) -> str:
-    return str(data.get("response_metadata", {}).get("next_cursor") or "")
+def _parse_date(value: str) -> float:
+    try:
+        date = parsedate_to_datetime(value)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return 0

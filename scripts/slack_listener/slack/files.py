@@ -1,16 +1,22 @@
 """Files to and from Slack."""
 
 from pathlib import Path
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
+
+from msgspec.structs import replace
 
 from slack_listener.errors import Unavailable
 from slack_listener.settings import Settings
-from slack_listener.slack.client import TIMEOUT_SECONDS, Client, Refused
-from slack_listener.slack.message import File
+from slack_listener.slack import documents, file_payloads
+from slack_listener.slack.client import Client, Refused
+from slack_listener.slack.decoding import Json, mapping, text
+from slack_listener.slack.message import File, FileKind
+from slack_listener.slack.web import TIMEOUT_SECONDS
 from slack_listener.thread_key import ThreadKey
+from slack_listener.transport import Response
 
 _SLACK_DOMAINS = (".slack.com", ".slack-gov.com", ".slack-edge.com", ".slack-files.com")
-_REDIRECTS = 5
+_TRANSCRIPT_RETRY_SECONDS = 3
 
 
 class FileRefused(Exception):
@@ -24,25 +30,31 @@ class Files:
         self._client = client
         self._settings = settings
 
+    def resolve(self, file: File) -> File:
+        """The file with its real name, type and address. Only a stub costs a call."""
+        if file.kind is not FileKind.STUB:
+            return file
+        return replace(file_payloads.parse(self._describe(file)), is_quoted=file.is_quoted)
+
     def download(self, file: File, to: Path) -> None:
-        if file.size > self.limit_bytes:
-            raise FileRefused(self.too_large)
-        content = self._fetch(file)
+        """Save a file. A canvas or an email is saved as text."""
+        content = self._content(self.resolve(file))
         partial = to.with_name(f".{to.name}.partial")
         partial.write_bytes(content)
         partial.replace(to)
 
     def stage(self, name: str, content: bytes) -> str:
         """Send a file's bytes, unseen by anyone until it is shared. Returns its id."""
-        import requests  # Not at the top: an idle tick has no use for it.
-
         data = self._client.call("files.getUploadURLExternal", filename=name, length=len(content))
         try:
-            response = requests.post(data["upload_url"], data=content, timeout=TIMEOUT_SECONDS)
-            response.raise_for_status()
-        except requests.RequestException as error:
-            raise Unavailable(f"file upload: {type(error).__name__}") from error
-        return str(data["file_id"])
+            response = self._client.transport.request(
+                "POST", text(data.get("upload_url")), TIMEOUT_SECONDS, body=content
+            )
+        except Unavailable as fault:
+            raise Unavailable(f"file upload: {fault}") from fault
+        if response.status != 200:
+            raise Unavailable(f"file upload: HTTP {response.status}")
+        return text(data.get("file_id"))
 
     def share(self, thread: ThreadKey, file_id: str, name: str) -> None:
         self._client.call(
@@ -60,45 +72,68 @@ class Files:
             if refusal.code not in ("file_not_found", "file_deleted"):
                 raise
 
-    def _fetch(self, file: File) -> bytes:
-        import requests
-        from urllib3.exceptions import HTTPError
+    def _content(self, file: File) -> bytes:
+        match file.kind:
+            case FileKind.STUB | FileKind.UNAVAILABLE:
+                raise FileRefused("it was deleted, or Slack does not let the app see it")
+            case FileKind.EXTERNAL:
+                address = quote(file.url, safe=":/?#@&=+,;%")
+                raise FileRefused(f"it is not stored in Slack, but at {address}")
+            case FileKind.TRANSCRIPT:
+                return self._fetch(replace(file, url=self._transcript_url(file))).body
+            case FileKind.DOCUMENT:
+                # A document and the sign-in page are both HTML, so Slack is asked about access.
+                self._describe(file)
+                return documents.as_text(self._fetch(file).body.decode(errors="replace")).encode()
+            case FileKind.HOSTED:
+                return self._fetch(file).body
 
-        url, headers = file.url, {"Authorization": f"Bearer {self._settings.bot_token}"}
-        # Redirects are followed here: a library drops the token between Slack's own hosts.
-        for _ in range(_REDIRECTS):
-            if not self._is_slack(url):
-                raise FileRefused("it is not stored in Slack")
-            try:
-                with requests.get(
-                    url,
-                    headers=headers,
-                    allow_redirects=False,
-                    stream=True,
-                    timeout=TIMEOUT_SECONDS,
-                ) as response:
-                    content: bytes = response.raw.read(self.limit_bytes + 1, decode_content=True)
-            except (requests.RequestException, HTTPError) as error:
-                raise Unavailable(f"file download: {type(error).__name__}") from error
-            if not response.is_redirect:
-                content_type = response.headers.get("Content-Type", "")
-                self._check(file, response.status_code, content_type, content)
-                return content
-            url = urljoin(url, response.headers["Location"])
-        raise FileRefused("Slack redirected it too many times")
+    def _describe(self, file: File) -> Json:
+        try:
+            return mapping(self._client.call("files.info", file=file.id).get("file"))
+        except Refused as refusal:
+            raise FileRefused(f"Slack refused {refusal}") from refusal
 
-    def _check(self, file: File, status: int, content_type: str, content: bytes) -> None:
-        if status == 429 or status >= 500:
-            raise Unavailable(f"file download: HTTP {status}")
-        if status != 200:
-            raise FileRefused(f"Slack answered HTTP {status}")
-        if content_type.startswith("text/html") and len(content) != file.size:
-            raise FileRefused("Slack sent its sign-in page; the app may lack the scope files:read")
-        if len(content) > self.limit_bytes:
+    def _transcript_url(self, file: File) -> str:
+        described = self._describe(file)
+        if file_payloads.is_being_transcribed(described):
+            raise Unavailable("Slack is still transcribing the clip", _TRANSCRIPT_RETRY_SECONDS)
+        if not described.get("vtt"):
+            raise FileRefused("Slack has no transcript of the clip")
+        return text(described["vtt"])
+
+    def _fetch(self, file: File) -> Response:
+        if file.size > self.limit_bytes:
             raise FileRefused(self.too_large)
+        try:
+            response = self._client.transport.get(
+                file.url, TIMEOUT_SECONDS, headers_for=self._token, limit_bytes=self.limit_bytes
+            )
+        except Unavailable as fault:
+            raise Unavailable(f"file download: {fault}") from fault
+        if response.is_redirect:
+            raise FileRefused("Slack redirected it too many times")
+        if response.status == 429 or response.status >= 500:
+            raise Unavailable(f"file download: HTTP {response.status}")
+        if response.status != 200:
+            raise FileRefused(f"Slack answered HTTP {response.status}")
+        if _is_sign_in_page(file, response):
+            raise FileRefused("Slack sent its sign-in page; the app may lack the scope files:read")
+        if len(response.body) > self.limit_bytes:
+            raise FileRefused(self.too_large)
+        return response
+
+    def _token(self, url: str) -> dict[str, str]:
+        """Each of Slack's hosts needs the token again after a redirect. No other is asked."""
+        if not self._is_slack(url):
+            raise FileRefused("it is not stored in Slack")
+        return {"Authorization": f"Bearer {self._settings.bot_token}"}
 
     def _is_slack(self, url: str) -> bool:
-        parts, api = urlsplit(url), urlsplit(self._settings.api_url)
+        try:
+            parts, api = urlsplit(url), urlsplit(self._settings.api_url)
+        except ValueError:
+            return False
         if parts[:2] == api[:2]:
             return True
         # The whole authority is matched, as parsers disagree about `user@host` and backslashes.
@@ -108,3 +143,11 @@ class Files:
             and is_plain_host
             and f".{parts.netloc}".endswith(_SLACK_DOMAINS)
         )
+
+
+def _is_sign_in_page(file: File, response: Response) -> bool:
+    if not response.headers.get("content-type", "").startswith("text/html"):
+        return False
+    if file.kind is FileKind.DOCUMENT:
+        return "redir" in parse_qs(urlsplit(response.url).query)
+    return len(response.body) != file.size

@@ -6,9 +6,12 @@ from collections.abc import Callable
 _TOKEN_OR_ESCAPE = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>|&(amp|lt|gt);")
 _ESCAPES = {"amp": "&", "lt": "<", "gt": ">"}
 _MENTION = re.compile(r"<@([UWB][A-Z0-9]+)(?:\|[^<>]*)?>")
-_LIVE_TOKEN = re.compile(r"<(?=@[UWB]|!(?:here|channel|everyone|group|subteam))", re.IGNORECASE)
+_NOTIFYING = r"(?=@[UWB]|!(?:here|channel|everyone|group|subteam))"
+_LIVE_TOKEN = re.compile(f"<{_NOTIFYING}", re.IGNORECASE)
 _BARE_BROADCAST = re.compile(r"(?<![\w/])@(?=(?:here|channel|everyone)\b(?![.(-]\w))", re.I)
 _WORD_JOINER = "\u2060"
+_BROKEN_TOKEN = re.compile(f"<{_WORD_JOINER}{_NOTIFYING}", re.IGNORECASE)
+_BROKEN_BROADCAST = re.compile(f"@{_WORD_JOINER}(?=here|channel|everyone)", re.IGNORECASE)
 
 
 def readable(text: str, name_of: Callable[[str], str] = str) -> str:
@@ -50,8 +53,8 @@ def mentions(text: str) -> list[str]:
     return _MENTION.findall(text)
 
 
-def without_mention(text: str, user: str) -> str:
-    return _MENTION.sub(lambda match: " " if match[1] == user else match[0], text)
+def without_mention(text: str, *users: str) -> str:
+    return _MENTION.sub(lambda match: " " if match[1] in users else match[0], text)
 
 
 def escape(text: str) -> str:
@@ -63,8 +66,22 @@ def unescape(text: str) -> str:
 
 
 def inert(markdown: str) -> str:
-    """Markdown that notifies nobody. Other angle brackets are left alone: answers hold code."""
-    return _BARE_BROADCAST.sub("@" + _WORD_JOINER, _LIVE_TOKEN.sub("&lt;", markdown))
+    """Text that notifies nobody, however it is later cut or wrapped.
+
+    An invisible character breaks each mention. `outgoing` takes it out of code again.
+    """
+    broken = _LIVE_TOKEN.sub("<" + _WORD_JOINER, markdown)
+    return _BARE_BROADCAST.sub("@" + _WORD_JOINER, broken)
+
+
+def mended(text: str) -> str:
+    """Undo `inert`. The result may go only where Slack takes text literally."""
+    return _BROKEN_TOKEN.sub("<", _BROKEN_BROADCAST.sub("@", text))
+
+
+def with_escaped_mentions(text: str) -> str:
+    """Give the tokens that `inert` broke Slack's own escape, which works outside code."""
+    return _BROKEN_TOKEN.sub("&lt;", text)
 
 
 def spelled_out(text: str, but: str = "\n\t") -> str:

@@ -1,5 +1,6 @@
 """Slack's messages, people and channels, as the rest of the listener sees them."""
 
+import hashlib
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,12 +10,23 @@ from msgspec import Struct
 from slack_listener.thread_key import ThreadKey
 
 
-class File(Struct, frozen=True):
+class FileKind(StrEnum):
+    HOSTED = "hosted"
+    STUB = "stub"  # Slack gave only its id, as it does for a file shared over Slack Connect.
+    DOCUMENT = "document"  # It is a canvas or an email, which Slack serves as HTML.
+    TRANSCRIPT = "transcript"  # It is the whole transcript of the clip that has the same id.
+    EXTERNAL = "external"  # It is kept by another service.
+    UNAVAILABLE = "unavailable"  # It was deleted, or is hidden from the app.
+
+
+class File(Struct, frozen=True, omit_defaults=True):
     id: str
     name: str
     size: int
     mimetype: str
     url: str
+    kind: FileKind = FileKind.HOSTED
+    is_quoted: bool = False  # It belongs to another message, which this one shares.
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
@@ -35,6 +47,9 @@ class Message(Struct, frozen=True, omit_defaults=True):
     covers: tuple[str, ...] = ()  # The ids of the requests that such a post answers.
     is_plan: bool = False  # It is, or was, a stream of task cards.
     housekeeping: bool = False  # Slack's own wording: joins, topic changes, tombstones.
+    quoted: str = ""  # The end of `attached` that the author did not write, such as previews.
+    deleted: bool = False
+    opens_assistant_thread: bool = False  # Slack wrote it, as the root of a chat with the app.
 
     @property
     def thread(self) -> ThreadKey:
@@ -56,6 +71,29 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def whole_text(self) -> str:
         return "\n".join(filter(None, (self.text, self.attached)))
 
+    @property
+    def own_text(self) -> str:
+        """The words that may trigger the bot. An app's layout counts, as alerts are all layout."""
+        return self.whole_text.removesuffix(self.quoted) if self.bot_id else self.text
+
+    @property
+    def digest(self) -> str:
+        """It changes with an edit or a deletion, but not when Slack adds a preview.
+
+        `edited_ts` cannot serve for this, because an app's update need not set it.
+        """
+        words = self.whole_text.removesuffix(self.quoted).rstrip("\n")
+        files = sorted({each.id for each in self.files if not each.is_quoted})
+        content = "" if self.deleted else repr((words, files))
+        return hashlib.sha256(content.encode()).hexdigest()[:12]
+
+
+class Change(NamedTuple):
+    """An edit, or a deletion if `after.deleted` is set."""
+
+    before: Message | None  # Slack does not always say what the message was.
+    after: Message
+
 
 class Standing(StrEnum):
     MEMBER = "member"
@@ -73,6 +111,11 @@ class Channel(Struct, frozen=True):
     is_group_dm: bool = False
     dm_user: str = ""  # The other party, in a one-to-one conversation.
 
+    @property
+    def is_personal(self) -> bool:
+        """Whether it is a direct message, with one person or with several."""
+        return self.is_group_dm or is_direct(self.id)
+
 
 class Identity(Struct, frozen=True):
     """The bot that the token belongs to."""
@@ -86,11 +129,17 @@ class Identity(Struct, frozen=True):
     org_wide: bool = False
     scopes: frozenset[str] = frozenset()
 
+    @property
+    def ids(self) -> tuple[str, str]:
+        """A mention may carry either id: some of Slack's mobile clients send the second."""
+        return self.user, self.bot_id
+
     def wrote(self, message: Message) -> bool:
         return message.user == self.user or message.bot_id == self.bot_id
 
 
 def is_direct(channel: str) -> bool:
+    """Whether it is a one-to-one conversation. A group's id looks like any channel's."""
     return channel.startswith("D")
 
 

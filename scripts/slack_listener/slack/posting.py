@@ -7,9 +7,10 @@ from typing import Any
 from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
-from slack_listener.slack import markup, payloads
+from slack_listener.slack import outgoing, payloads
 from slack_listener.slack.budget import Budget
-from slack_listener.slack.client import Client, Refused, Throttled, Uncertain
+from slack_listener.slack.client import Client, Refused, Throttled, Uncertain, required
+from slack_listener.slack.decoding import mappings, sequence
 from slack_listener.thread_key import ThreadKey
 
 BAD_SHAPE = frozenset(
@@ -41,7 +42,7 @@ class Poster:
         if not (budget := self.budgets[thread.channel]).take():
             raise Throttled("chat.postMessage: waiting its turn", budget.wait_seconds())
         content = (
-            {"text": markup.escape(text), "mrkdwn": False} if plain else {"markdown_text": text}
+            {"text": outgoing.plain(text), "mrkdwn": False} if plain else outgoing.content(text)
         )
         data = self._client.call(
             "chat.postMessage",
@@ -52,16 +53,18 @@ class Poster:
             unfurl_media=False,
             **content,
         )
+        ts = required("chat.postMessage", data, "ts", str)
+        posted = required("chat.postMessage", data, "message", dict)
         # Under a deleted parent, Slack reports success and posts to the channel.
-        if data["message"].get("thread_ts") != thread.ts:
+        if posted.get("thread_ts") != thread.ts:
             try:
-                self.delete(thread.channel, data["ts"])
+                self.delete(thread.channel, ts)
             except Unavailable as fault:
                 raise Uncertain("a post outside its thread is still to be deleted") from fault
             raise ThreadGone
-        if not payloads.parse(thread.channel, data["message"]).marker:
+        if not payloads.parse(thread.channel, posted).marker:
             logs.warning("marker_dropped", effect="a post whose response is lost may be doubled")
-        return str(data["ts"])
+        return ts
 
     def has_parent(self, thread: ThreadKey) -> bool:
         """Asked through a method that needs no scope and has calls to spare."""
@@ -81,7 +84,7 @@ class Poster:
         marker: str = "",
         covers: Sequence[str] = (),
     ) -> None:
-        blocks: list[dict[str, Any]] = [{"type": "markdown", "text": text}]
+        blocks = outgoing.blocks(text)
         if buttons_for:
             buttons = [_button(each, buttons_for) for each in BUTTONS]
             blocks.append({"type": "actions", "elements": buttons})
@@ -107,7 +110,8 @@ class Poster:
         if not self._reaction_reads.take():
             raise Throttled("reactions.get: waiting its turn")
         data = self._client.call("reactions.get", channel=channel, timestamp=ts, full=True)
-        return {each["name"]: each["users"] for each in data["message"].get("reactions", [])}
+        found = mappings(required("reactions.get", data, "message", dict).get("reactions"))
+        return {str(each.get("name")): sequence(each.get("users")) for each in found}
 
     def _unless(self, already_done: str, method: str, **arguments: Any) -> None:
         try:

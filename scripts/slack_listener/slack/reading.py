@@ -5,22 +5,26 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from slack_sdk.web import SlackResponse
+
 from slack_listener.clock import Clock
 from slack_listener.settings import Settings
 from slack_listener.slack import payloads
 from slack_listener.slack.budget import Budget
-from slack_listener.slack.client import Client, Refused, Throttled, next_cursor
+from slack_listener.slack.client import Client, Refused, Throttled, date_of, next_cursor, required
+from slack_listener.slack.decoding import mapping
 from slack_listener.slack.message import Message, Page, in_order
 from slack_listener.thread_key import ThreadKey
-from slack_listener.times import timestamp
+from slack_listener.times import DAY_SECONDS, timestamp
 
 HISTORY = "conversations.history"
 REPLIES = "conversations.replies"
 PAGE_LIMIT = 999
 QUEUE_SECONDS = 5  # How long a turn's own read waits for room before it gives up for now.
 
-# Given `oldest` alone, Slack pages from the old end. A far `latest` makes it start at the new.
-_END_OF_TIME = "9999999999.000000"
+# Given `oldest` alone, Slack pages from the old end. A `latest` this far ahead of the present
+# makes it start at the new end.
+AHEAD_SECONDS = DAY_SECONDS
 
 
 class Reader:
@@ -43,25 +47,30 @@ class Reader:
     ) -> Page:
         """The newest messages between the bounds. To read on, pass the oldest as `below`."""
         cursor = None
+        latest = below or timestamp(max(self._clock.now(), oldest) + AHEAD_SECONDS)
         while True:
-            data = self._read(
-                HISTORY, channel=channel, oldest=timestamp(oldest), latest=below or _END_OF_TIME,
+            response = self._read(
+                HISTORY, channel=channel, oldest=timestamp(oldest), latest=latest,
                 limit=limit, cursor=cursor,
             )  # fmt: skip
-            page = _page(channel, data)
-            if page.messages or not page.more:  # A short page can be an empty one.
+            page = _page(HISTORY, channel, response)
+            if not below and date_of(response) >= float(latest):
+                # Our clock is so far behind that the bound may have hidden the newest messages.
+                cursor, latest = None, timestamp(date_of(response) + AHEAD_SECONDS)
+            elif page.messages or not page.more:  # A short page can be an empty one.
                 return page
-            cursor = page.more
+            else:
+                cursor = page.more
 
     def replies_page(
         self, thread: ThreadKey, oldest: float, cursor: str = "", below: str = ""
     ) -> Page:
         """Pages come in no promised order, and each may repeat the parent."""
-        data = self._read(
+        response = self._read(
             REPLIES, channel=thread.channel, ts=thread.ts, oldest=timestamp(oldest), inclusive=True,
             latest=below or None, limit=PAGE_LIMIT, cursor=cursor or None,
         )  # fmt: skip
-        return _page(thread.channel, data)
+        return _page(REPLIES, thread.channel, response)
 
     def scan_wait_seconds(self, method: str) -> float:
         """How long the scanner must hold off. A turn that is waiting goes first."""
@@ -119,17 +128,19 @@ class Reader:
     def _held_seconds(self, method: str) -> float:
         return self._client.holds.get(method, 0) - self._clock.steady()
 
-    def _read(self, method: str, **arguments: Any) -> dict[str, Any]:
+    def _read(self, method: str, **arguments: Any) -> SlackResponse:
+        read = partial(self._client.respond, method, include_all_metadata=True, **arguments)
         try:
-            return self._client.call(method, include_all_metadata=True, **arguments)
+            return read()
         except Refused as refusal:
             # Search finds requests in public channels that the bot may post in but not read.
             is_outside = method == REPLIES and refusal.code == "not_in_channel"
             if not (self._can_borrow_user and is_outside):
                 raise
-        return self._client.call(method, token="user_token", include_all_metadata=True, **arguments)
+        return read(token="user_token")
 
 
-def _page(channel: str, data: dict[str, Any]) -> Page:
-    found = [payloads.parse(channel, raw) for raw in data["messages"]]
+def _page(method: str, channel: str, response: SlackResponse) -> Page:
+    data = mapping(response.data)
+    found = payloads.parse_all(channel, required(method, data, "messages", list))
     return Page(sorted(found, key=lambda each: each.at), next_cursor(data))

@@ -6,10 +6,10 @@ threads; they are then read like any other.
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from slack_listener.slack import permalink
-from slack_listener.slack.client import Client
+from slack_listener.slack.client import Client, required
+from slack_listener.slack.decoding import count, mapping, mappings, text
 from slack_listener.slack.message import Message
 from slack_listener.times import DAY_SECONDS, day
 
@@ -23,19 +23,33 @@ def queries(bot_user: str, phrases: Iterable[str]) -> list[str]:
 
 
 def matches(client: Client, query: str, since: float) -> Iterator[Message]:
-    """Newest first, each with only its place and its text."""
+    """Each match once, with only its place and its text. A workspace's newest come first."""
+    seen = set()
+    for team_id in client.team_ids():
+        for match in _matches_in(client, team_id, query, since):
+            # A channel that workspaces share is found in each of them.
+            if (match.channel, match.ts) not in seen:
+                seen.add((match.channel, match.ts))
+                yield match
+
+
+def _matches_in(client: Client, team_id: str | None, query: str, since: float) -> Iterator[Message]:
     # `after:` excludes the day that it names, in a time zone that we do not know.
     after = day(since - 2 * DAY_SECONDS)
     for page in range(1, _PAGES + 1):
-        found = client.call(
+        data = client.call(
             "search.messages", token="user_token", query=f"{query} after:{after}",
-            sort="timestamp", sort_dir="desc", count=100, page=page,
-        )["messages"]  # fmt: skip
-        for match in found["matches"]:
-            if float(match["ts"]) < since:
+            sort="timestamp", sort_dir="desc", count=100, page=page, team_id=team_id,
+        )  # fmt: skip
+        found = required("search.messages", data, "messages", dict)
+        for match in mappings(found.get("matches")):
+            try:
+                # Only the link says which thread a match is in.
+                link = permalink.parse(text(match.get("permalink")))
+            except ValueError:
+                continue
+            if float(link.ts) < since:
                 return
-            with suppress(ValueError):  # Only the link says which thread a match is in.
-                link = permalink.parse(match.get("permalink", ""))
-                yield Message(link.thread.channel, link.ts, link.thread.ts, match.get("text", ""))
-        if page >= found.get("paging", {}).get("pages", 0):
+            yield Message(link.thread.channel, link.ts, link.thread.ts, text(match.get("text")))
+        if page >= count(mapping(found.get("paging")).get("pages")):
             return

@@ -22,6 +22,10 @@ class Workspace:
         self.files = Files(self.client, settings)
         self._settings = settings
 
+    def close(self) -> None:
+        """Close the idle connections. A later call would open a new one."""
+        self.client.close()
+
     def settings_for(self, channel: str) -> Settings:
         """With that channel's overrides. Its name is fetched only if some section goes by name."""
         by_name = any(each.startswith("#") for each in self._settings.overrides)
@@ -36,4 +40,5 @@ class Workspace:
             user for each in messages for user in (each.user, *markup.mentions(each.whole_text))
         )
         me = self.directory.me
-        return self.directory.names(each for each in people if each != me.user) | {me.user: me.name}
+        others = self.directory.names(each for each in people if each not in me.ids)
+        return others | dict.fromkeys(me.ids, me.name)

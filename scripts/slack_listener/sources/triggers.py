@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cache
 
 from slack_listener.slack import markup
+from slack_listener.slack.message import Identity
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, and Korean joins its
 # particles on. Their letters therefore never count as the rest of a word.
@@ -15,6 +16,10 @@ _UNSPACED = (
 )
 _MARKS = "\u0300-\u036f\u0900-\u0963"  # Accents and vowel signs, which \w leaves out.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])"
+# Normalising sorts each run of combining characters in quadratic time. As in Unicode's
+# stream-safe format, a grapheme joiner ends a run that is longer than any language needs.
+_LONG_RUN = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){30}")
+_GRAPHEME_JOINER = "\u034f"
 _ADDRESSED = re.compile(
     r"\s*(?:(?:hey|hi|hello|ok|okay|thanks|thank you|thx|cc|fyi)\W*?)?"
     r"<(?:@|!subteam|!here|!channel)",
@@ -37,15 +42,19 @@ _COMMAND = re.compile(
 )
 
 
+def mentions_bot(text: str, me: Identity) -> bool:
+    return any(each in me.ids for each in markup.mentions(text))
+
+
 def has_phrase(text: str, phrases: tuple[str, ...]) -> bool:
-    words = _fold(markup.prose(text))
+    words = fold(markup.prose(text))
     return any(_pattern(phrase).search(words) for phrase in phrases)
 
 
 def command(text: str, bot_user: str, phrases: tuple[str, ...]) -> tuple[Command, str] | None:
     """The command that opens a message, after any trigger, and the words that follow it."""
     rest = markup.readable(markup.without_mention(text, bot_user)).strip()
-    after_phrase = [rest[len(each) :] for each in phrases if _fold(rest).startswith(_fold(each))]
+    after_phrase = [rest[len(each) :] for each in phrases if fold(rest).startswith(fold(each))]
     for candidate in (rest, *after_phrase):
         if (found := _COMMAND.fullmatch(candidate)) and found[1].lower() in Command:
             return Command(found[1].lower()), found[2].strip()
@@ -57,13 +66,15 @@ def addresses_someone(text: str) -> bool:
     return bool(_ADDRESSED.match(text))
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+def fold(text: str) -> str:
+    """The form in which words are compared, whatever their case, width or apostrophe."""
+    bounded = _LONG_RUN.sub(rf"\g<0>{_GRAPHEME_JOINER}", text)
+    return unicodedata.normalize("NFKC", bounded).casefold().replace("’", "'")
 
 
 @cache
 def _pattern(phrase: str) -> re.Pattern[str]:
-    folded = _fold(phrase)
+    folded = fold(phrase)
     body = r"\s+".join(map(re.escape, folded.split()))
     # A dot, hyphen or underscore between letters continues a handle: `@ops-bot` is not `@ops`.
     before = rf"(?<!{_LETTER})(?<!{_LETTER}[._-])" if re.match(_LETTER, folded) else ""

@@ -18,6 +18,7 @@ class Method(NamedTuple):
 METHODS = {
     "apps.connections.open": Method(directory.open_socket, 50, "connections:write", ("app",)),
     "auth.test": Method(directory.identify, 300),
+    "auth.teams.list": Method(directory.workspaces, 20),
     "users.info": Method(directory.user_info, 100, "users:read"),
     "users.conversations": Method(directory.joined_channels, 50),
     "conversations.list": Method(directory.visible_channels, 20),
@@ -36,6 +37,7 @@ METHODS = {
     "reactions.remove": Method(reactions.remove, 20, "reactions:write"),
     "reactions.get": Method(reactions.get, 50, "reactions:read"),
     "search.messages": Method(search.messages, 20, "search:read", ("user",)),
+    "files.info": Method(files.info, 100, "files:read"),
     "files.delete": Method(files.delete, 50, "files:write"),
     "files.getUploadURLExternal": Method(files.begin_upload, 100, "files:write"),
     "files.completeUploadExternal": Method(files.complete_upload, 100, "files:write"),

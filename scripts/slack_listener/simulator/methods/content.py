@@ -27,6 +27,8 @@ def message_content(args: Json) -> Json:
         blocks = markdown_blocks(args["markdown_text"])
     content: Json = {"blocks": expanded_blocks(blocks)} if blocks or "blocks" in args else {}
     markdown = "\n\n".join(block["text"] for block in blocks if block["type"] == "markdown")
+    if any(block["type"] == "rich_text" for block in blocks):
+        markdown = ""  # The Markdown is then only a part of the message.
     content["text"] = markdown or args.get("text", "")[:MAX_TEXT_CHARACTERS]
     if "attachments" in args:
         content["attachments"] = args["attachments"]

@@ -13,13 +13,25 @@ KINDS = ("public_channel", "private_channel", "im", "mpim")
 
 def identify(request: Request) -> Json:
     workspace, caller = request.workspace, request.caller
-    return {
-        "url": f"{DOMAIN}/",
-        "team": "Simulated",
-        "team_id": workspace.team_id,
-        "user": workspace.users[caller.user_id]["name"],
-        "user_id": caller.user_id,
-    } | ({"bot_id": caller.bot_id} if caller.kind == "bot" else {})
+    grid = {"enterprise_id": workspace.enterprise_id} if workspace.enterprise_id else {}
+    return (
+        grid
+        | {
+            "url": f"{DOMAIN}/",
+            "team": "Simulated",
+            "team_id": workspace.enterprise_id if workspace.org_wide else workspace.team_id,
+            "is_enterprise_install": workspace.org_wide,
+            "user": workspace.users[caller.user_id]["name"],
+            "user_id": caller.user_id,
+        }
+        | ({"bot_id": caller.bot_id} if caller.kind == "bot" else {})
+    )
+
+
+def workspaces(request: Request) -> Json:
+    workspace = request.workspace
+    page, metadata = _page(request, workspace.workspaces[: None if workspace.org_wide else 1])
+    return {"teams": [{"id": team, "name": team} for team in page]} | metadata
 
 
 def open_socket(request: Request) -> Json:
@@ -30,6 +42,10 @@ def user_info(request: Request) -> Json:
     user = request.workspace.users.get(request.args.get("user", ""))
     if user is None:
         raise Refusal("user_not_found")
+    organisation, team = request.workspace.enterprise_id, user["team_id"]
+    if organisation and team in request.workspace.workspaces:
+        in_grid = {"id": user["id"], "enterprise_id": organisation, "teams": [team]}
+        return {"user": {"enterprise_user": in_grid} | user}
     return {"user": user}
 
 
@@ -61,7 +77,7 @@ def describe(request: Request, channel: Channel) -> Json:
         "id": channel.id,
         "is_im": channel.kind == "im",
         "is_archived": channel.archived,
-        "context_team_id": request.workspace.team_id,
+        "context_team_id": channel.team or request.workspace.team_id,
     }
     if channel.kind == "im" and channel.people:
         return description | {"user": channel.people[0]}
@@ -80,7 +96,7 @@ def _list_channels(request: Request, wanted: Callable[[Channel], bool]) -> Json:
         if kind not in KINDS:
             raise Refusal("invalid_types")
         request.caller.require(f"{SCOPE_PREFIXES.get(kind, kind)}:read")
-    everything = request.workspace.channels.values()
+    everything = request.channels_in_workspace()
     page, metadata = _page(request, [c for c in everything if c.kind in kinds and wanted(c)])
     # Slack filters after paging, which is one cause of short pages.
     shown = [c for c in page if not (c.archived and request.flag("exclude_archived"))]

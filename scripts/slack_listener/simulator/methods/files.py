@@ -52,6 +52,10 @@ def complete_upload(request: Request) -> Json:
     return {"files": described}
 
 
+def info(request: Request) -> Json:
+    return {"file": request.workspace.describe_file(_existing(request))}
+
+
 def delete(request: Request) -> Json:
     workspace, file = request.workspace, _existing(request)
     if file.owner != request.caller.user_id:

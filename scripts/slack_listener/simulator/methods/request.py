@@ -55,6 +55,20 @@ class Request:
             raise Refusal("invalid_cursor")
         return int(position)
 
+    def channels_in_workspace(self) -> list[Channel]:
+        """An organisation's token must name the workspace. Direct messages belong to all."""
+        workspace = self.workspace
+        team = self.args.get("team_id") if workspace.org_wide else workspace.team_id
+        if not team:
+            raise Refusal("missing_argument", arg="team_id")
+        if team not in workspace.workspaces:
+            raise Refusal("team_access_not_granted")
+        return [
+            each
+            for each in workspace.channels.values()
+            if each.kind in ("im", "mpim") or (each.team or workspace.team_id) == team
+        ]
+
     def has_joined(self, channel: Channel) -> bool:
         return self.workspace.is_member(channel, self.caller.user_id)
 

@@ -34,7 +34,7 @@ def messages(request: Request) -> Json:
     query = _parse(request)
     found = [
         (channel, channel.messages[ts])
-        for channel in request.workspace.channels.values()
+        for channel in request.channels_in_workspace()
         if request.can_see(channel) and query.channel in (None, channel.name, channel.id)
         for timeline in (channel.timeline, *channel.replies.values())
         for ts in _collapsed_matches(channel, timeline, query)
