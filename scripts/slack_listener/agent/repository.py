@@ -19,6 +19,16 @@ class CloneFailed(Exception):
     pass
 
 
+def git_variables(secrets: Mapping[str, str]) -> dict[str, str]:
+    """Git never asks for a password, and offers GITHUB_TOKEN to GitHub alone."""
+    helper = {
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "credential.https://github.com.helper",
+        "GIT_CONFIG_VALUE_0": GITHUB_HELPER,
+    }
+    return {"GIT_TERMINAL_PROMPT": "0", **(helper if "GITHUB_TOKEN" in secrets else {})}
+
+
 def clone(address: str, cache: Path, folder: ThreadFolder, secrets: Mapping[str, str]) -> None:
     target = folder.work / "repository"
     if os.path.lexists(target):  # It is the agent's now. Git here would run what it planted.

@@ -160,6 +160,13 @@ class Settings:
     read_paths: tuple[Path, ...] = _setting(
         "AGENT_READ_PATHS", read.several(read.path, separators=r"[,\n]"), (),
         "More folders that a confined agent may read and run from, such as a toolchain.")
+    memory_mb: float = _setting(
+        "AGENT_MEMORY_MB", read.megabytes, 4000, "The memory that one thread's commands may use.")
+    max_processes: int = _setting(
+        "AGENT_MAX_PROCESSES", read.count(16), 2048,
+        "The processes that they may run at once. Each of a process's threads counts.")
+    disk_mb: float = _setting(
+        "AGENT_DISK_MB", read.megabytes, 20_000, "The space that one thread's files may take.")
     max_parallel: int = _setting(
         "AGENT_MAX_PARALLEL", read.count(1, 256), 8, "Turns that one tick runs at once.")
     timeout_minutes: float = _channel_setting(

@@ -58,6 +58,15 @@ def count(least: int = 0, most: float = math.inf) -> Reader[int]:
     return read
 
 
+def megabytes(value: Any) -> float:
+    """A size, in megabytes unless it names its unit."""
+    size = re.fullmatch(r"(\d[\d_]*\.?\d*) ?(?:([mgt])(?:i?b)?)?", text(str(value)).lower())
+    amount = float(size[1]) * {"g": 1000, "t": 1_000_000}.get(size[2], 1) if size else 0
+    if not 1 <= amount <= 1e9:
+        raise ValueError("expected a size of at least 1 MB, such as 500 or 4 GB")
+    return amount
+
+
 def choice(*options: str) -> Reader[str]:
     def read(value: Any) -> str:
         word = re.sub(r"[\s_]+", "-", re.sub(r"\s*\+\s*", "+", text(value).lower()))

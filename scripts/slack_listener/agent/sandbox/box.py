@@ -1,0 +1,116 @@
+"""A thread's sandbox, as the agent's tools use it."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from slack_listener.agent.sandbox import files
+from slack_listener.agent.sandbox.editor import Edit, Editor, EditResult
+from slack_listener.agent.sandbox.instance import Instance
+from slack_listener.agent.sandbox.processes import Process, SandboxFailed
+from slack_listener.agent.sandbox.shell import CommandResult, Shell
+from slack_listener.agent.sandbox.spec import Spec
+
+
+class _Tools(NamedTuple):
+    instance: Instance
+    shell: Shell
+    editor: Editor
+
+
+class Sandbox:
+    """It starts when first used. Any thread may call it, and the callbacks come from others.
+
+    Only one may be open on a thread's folder. A call raises `SandboxFailed` if it cannot start or
+    has been closed, while a mistake of the model's comes back as a result with `is_error`.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        directory: str = "",
+        on_limit: Callable[[str], object] = lambda notice: None,
+        on_host: Callable[[str, bool], object] = lambda host, is_allowed: None,
+    ) -> None:
+        """`directory` is where the shell starts, if it still exists."""
+        self._start = partial(Instance, spec, on_limit, on_host)
+        self._directory = directory
+        self._tools: _Tools | None = None
+        self._is_closed = False
+        self._interrupts = 0
+        self._starting = threading.Lock()
+        self._running = threading.Lock()
+        self._editing = threading.Lock()
+
+    def run(
+        self,
+        command: str,
+        is_input: bool = False,
+        timeout: float | None = None,
+        reset: bool = False,
+    ) -> CommandResult:
+        interrupts = self._interrupts
+        with self._running:
+            shell = self._started().shell
+            return shell.run(
+                command,
+                is_input=is_input,
+                timeout=timeout,
+                reset=reset,
+                is_interrupted=lambda: self._interrupts != interrupts,
+            )
+
+    def edit(self, command: str, path: str, **arguments: Any) -> EditResult:
+        """The arguments are the fields of `Edit`."""
+        with self._editing:
+            instance, _, editor = self._started()
+            result = editor.apply(Edit(command, path, **arguments))
+        notes = (f"[{note}]" for note in instance.notes.take())
+        return replace(result, text="\n".join((result.text, *notes)))
+
+    def read(self, path: str, limit_bytes: int) -> bytes:
+        """A file, by the agent's name for it. Raises OSError."""
+        return files.read(self._started().instance, path, limit_bytes)
+
+    def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None, directory: str = ""
+    ) -> Process:
+        """Start a server that speaks on its standard streams. It lasts until it is closed."""
+        instance = self._started().instance
+        server = instance.spawn(argv, env or {}, directory)
+        instance.servers.append(server)
+        return server
+
+    def interrupt(self) -> None:
+        """End the running command, and all that commands have left running."""
+        self._interrupts += 1
+        if self._tools:
+            self._tools.instance.end_commands()
+
+    def close(self) -> None:
+        """Every process inside has gone when this returns."""
+        with self._starting:
+            self._is_closed = True
+            tools = self._tools
+            if tools:
+                tools.instance.close()
+        if tools:
+            with self._running:
+                tools.shell.close()
+                for server in tools.instance.servers:
+                    server.close()
+
+    def _started(self) -> _Tools:
+        with self._starting:
+            if self._is_closed:
+                raise SandboxFailed("the sandbox is closed")
+            if self._tools is None:
+                try:
+                    instance = self._start()
+                except OSError as error:
+                    raise SandboxFailed(f"the sandbox could not start: {error}") from error
+                self._tools = _Tools(instance, Shell(instance, self._directory), Editor(instance))
+            return self._tools

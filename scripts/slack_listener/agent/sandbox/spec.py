@@ -1,0 +1,78 @@
+"""All that is needed to open a thread's sandbox, as plain data that can go to another process."""
+
+import shutil
+from pathlib import Path
+
+from msgspec import Struct
+
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.interface import Isolation, Job
+from slack_listener.agent.sandbox import environment, machine, paths
+from slack_listener.agent.sandbox.probe import probe
+from slack_listener.settings import Settings, checkout
+from slack_listener.thread_key import ThreadKey
+
+MB = 1_000_000
+
+
+class Caps(Struct, frozen=True):
+    memory_bytes: int
+    processes: int  # Each of a process's threads counts as one.
+    disk_bytes: int
+
+
+class Spec(Struct, frozen=True):
+    isolation: Isolation
+    state_dir: str
+    thread: ThreadKey
+    readable: tuple[str, ...]  # Files and folders of this machine, seen at their own paths.
+    links: dict[str, str]  # Links that lead to them, with their targets.
+    environment: dict[str, str]  # Of every program, secrets included.
+    network: tuple[str, ...]
+    proxies: dict[str, str]  # This machine's own, by scheme, and its exceptions under `no`.
+    caps: Caps
+
+    @property
+    def folder(self) -> ThreadFolder:
+        return ThreadFolder(Path(self.state_dir), self.thread)
+
+    def seen(self, path: Path) -> str:
+        return paths.seen_by_agent(self.folder, path, self.isolation)
+
+    def __repr__(self) -> str:
+        return f"Spec({self.thread}, {self.isolation.value})"  # The fields hold secrets.
+
+
+def spec_for(settings: Settings, job: Job, isolation: Isolation | None = None) -> Spec:
+    """Without `isolation`, it is the best that this machine offers."""
+    isolation = isolation or probe(settings).isolation
+    folder = ThreadFolder(settings.state_dir, job.thread)
+    packages = machine.package_sources()
+    wanted = [
+        *machine.system_paths(),
+        *packages.paths,
+        *map(Path, (*machine.certificate_variables().values(), *job.skills)),
+        *_mcp_programs(job),
+        *settings.read_paths,
+    ]
+    private = [Path.home(), settings.state_dir, settings.env_file, settings.config_file, checkout()]
+    view = paths.view_of(wanted, [path for path in private if path])
+    network = (*job.network, *packages.hosts) if "public" in job.network else job.network
+    return Spec(
+        isolation=isolation,
+        state_dir=str(settings.state_dir),
+        thread=job.thread,
+        readable=tuple(map(str, view.readable)),
+        links={str(link): str(target) for link, target in view.links.items()},
+        environment=environment.variables(job, folder, isolation, view, network),
+        network=network,
+        proxies=machine.proxies(),
+        caps=Caps(int(settings.memory_mb * MB), settings.max_processes, int(settings.disk_mb * MB)),
+    )
+
+
+def _mcp_programs(job: Job) -> list[Path]:
+    """A server's program is often in the operator's home, as `uvx` is."""
+    commands = (str(server.get("command", "")) for server in job.mcp_servers.values())
+    found = [Path(each).absolute() for each in map(shutil.which, commands) if each]
+    return [*found, *(each.with_name("uv") for each in found if each.name == "uvx")]
