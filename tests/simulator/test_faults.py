@@ -1,8 +1,12 @@
 import time
+from contextlib import closing
 from email.utils import parsedate_to_datetime
+from http.client import HTTPConnection
 
 import pytest
 from slack_sdk.errors import SlackApiError
+
+from slack_listener.simulator import SlackSimulator
 
 
 @pytest.mark.parametrize(
@@ -70,3 +74,12 @@ def test_capped_app_reads_fifteen_messages_a_minute(slack, client, channel, requ
 def test_waiting_in_vain_times_out(slack):
     with pytest.raises(TimeoutError):
         slack.wait_until(lambda: slack.calls, timeout_seconds=0)
+
+
+def test_a_stopped_simulator_hangs_up_on_open_connections():
+    with SlackSimulator() as slack:
+        connection = HTTPConnection(slack.origin.removeprefix("http://"), timeout=30)
+        connection.request("POST", "/api/auth.test")
+        connection.getresponse().read()
+    with closing(connection):
+        assert connection.sock.recv(1) == b""

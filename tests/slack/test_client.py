@@ -47,10 +47,21 @@ def test_retry_after_gives_a_sane_wait(slack, workspace, value, seconds):
     assert caught.value.retry_seconds == seconds
 
 
-@pytest.mark.parametrize("date", ["", "yesterday", "Mon, 99 Jan 99999999999999999999 00:00:00 GMT"])
-def test_a_malformed_date_is_ignored(slack, workspace, date):
-    slack.fail("auth.test", HttpResponse.json({"ok": True}, headers={"Date": date}))
-    assert workspace.client.call("auth.test") == {"ok": True}
+@pytest.mark.parametrize(
+    "date",
+    [
+        "",
+        "yesterday",
+        "Fri, 31 Dec 9999 00:00:00 GMT",
+        "Mon, 99 Jan 99999999999999999999 00:00:00 GMT",
+    ],
+)
+def test_a_malformed_date_is_ignored(slack, workspace, channel, date):
+    empty = HttpResponse.json({"ok": True, "messages": []}, headers={"Date": date})
+    slack.fail("conversations.history", empty)
+    for _ in range(2):
+        assert workspace.reader.history_page(channel, 0).messages == []
+    assert len(slack.calls) == 2
 
 
 @pytest.mark.parametrize("days_ahead", [-30, 0, 30])

@@ -106,3 +106,18 @@ def test_a_download_stops_at_the_limit_whatever_size_was_claimed(slack, connect,
     with pytest.raises(FileRefused, match="over the limit"):
         workspace.files.download(file, tmp_path / "big")
     assert workspace.directory.me.user == slack.bot_user_id
+
+
+def test_a_ticket_and_its_files_reach_the_agent(listener, slack, model):
+    words = {"type": "rich_text_section", "elements": [{"type": "text", "text": "db-2 is down"}]}
+    files = [
+        slack.as_stub(slack.add_file("a.log", b"the log")),
+        slack.add_canvas("B", "<p>Steps</p>"),
+    ]
+    body = [{"type": "rich_text", "elements": [words]}]
+    ticket = slack.say(listener.channel, None, "New ticket", blocks=body, files=files)
+    listener.ask(thread_ts=ticket)
+    listener.tick()
+    assert "db-2 is down" in model.prompts[0].last_user
+    saved = listener.work(ticket).parent.glob("attachments/*")
+    assert sorted(each.read_text() for each in saved) == ["Steps\n", "the log"]

@@ -188,6 +188,17 @@ def test_one_strange_message_does_not_block_its_page(slack, workspace, channel, 
     assert second.text == "next"
 
 
+@pytest.mark.parametrize("field", ["elements", "rows", "text", "fallback", "initial_x", "other"])
+@pytest.mark.parametrize(
+    "kind", ["rich_text_section", "rich_text_quote", "rich_text_list", "button", "table", "new"]
+)
+def test_no_kind_of_nesting_is_too_deep(kind, field):
+    node = {}
+    for _ in range(5_000):
+        node = {"type": kind, field: [node]}
+    assert seen(text="a", blocks=[node, rich(run(node)), plain("last")]).endswith("last")
+
+
 FIELDS = st.sampled_from(
     """type subtype ts thread_ts text blocks attachments elements rows items files url value style
     name user bot_id metadata event_type event_payload edited message previous_message is_share

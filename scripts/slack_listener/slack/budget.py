@@ -31,7 +31,7 @@ class Budget:
             return has_room
 
     def wait_seconds(self) -> float:
-        """Until there is room."""
+        """How long it is until there is room for a call."""
         with self._lock:
             if self.room() > 0:
                 return 0

@@ -22,6 +22,7 @@ from slack_listener.transport import Transport, Unanswered
 LONGEST_HOLD_SECONDS = 900
 DEFAULT_HOLD_SECONDS = 1.0
 
+_LAST_DATE = 9 * 10**9  # Slack's timestamps have room for only ten digits of seconds.
 _THROTTLED = {"ratelimited", "rate_limited"}
 _NOT_APPLIED = {"service_unavailable", "request_timeout", "team_added_to_org"}
 _MAYBE_APPLIED = {"internal_error", "fatal_error"}
@@ -53,7 +54,7 @@ class Uncertain(Unavailable):
 
 class Client:
     def __init__(self, settings: Settings, clock: Clock) -> None:
-        self.holds: dict[str, float] = {}  # By method: Slack's Retry-After, as a time.
+        self.holds: dict[str, float] = {}  # When each method's Retry-After ends.
         self._settings = settings
         self._clock = clock
         self.transport = Transport()
@@ -165,7 +166,8 @@ def scopes_of(response: SlackResponse) -> frozenset[str]:
 
 def date_of(response: SlackResponse) -> float:
     """When Slack says that it answered, or 0 if it gave no valid date."""
-    return _parse_date(_header(response, "date"))
+    date = _parse_date(_header(response, "date"))
+    return date if 0 < date < _LAST_DATE else 0
 
 
 def next_cursor(data: Json) -> str:

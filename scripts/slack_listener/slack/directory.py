@@ -10,7 +10,7 @@ from slack_listener.slack.client import Client, Refused, required, scopes_of
 from slack_listener.slack.decoding import Json, mapping, sequence, text
 from slack_listener.slack.message import Channel, Identity, Message, Standing
 
-CACHE_SECONDS = 600  # So that a listener without an end notices when a member becomes a guest.
+CACHE_SECONDS = 600  # A listener that never ends must notice when a member becomes a guest.
 NAMES_PER_LOOK_UP = 40
 
 

@@ -147,7 +147,7 @@ def _unstyled(element: Json, depth: int) -> str:
     if label or kind == "text":
         return markup.escape(label)
     # A reference that carries nothing but ids still shows the reader that something is there.
-    return " ".join(_block(element, depth + 1)) or markup.escape(f"[{kind}]")
+    return " ".join(lines(element, depth)) or markup.escape(f"[{kind}]")
 
 
 def _scalar(value: object) -> str:

@@ -15,7 +15,7 @@ _BROKEN_BROADCAST = re.compile(f"@{_WORD_JOINER}(?=here|channel|everyone)", re.I
 
 
 def readable(text: str, name_of: Callable[[str], str] = str) -> str:
-    """The text as a person sees it. One pass, so that an escaped token stays text."""
+    """The text as a person sees it. A single pass keeps an escaped token as text."""
 
     def show(match: re.Match[str]) -> str:
         if match[3]:
@@ -85,7 +85,7 @@ def with_escaped_mentions(text: str) -> str:
 
 
 def spelled_out(text: str, but: str = "\n\t") -> str:
-    """With each character that would not show written as its escape."""
+    """The text with each character that would not show written as its escape."""
     return "".join(
         each if each.isprintable() or each in but else ascii(each)[1:-1] for each in text
     )

@@ -83,7 +83,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
         `edited_ts` cannot serve for this, because an app's update need not set it.
         """
         words = self.whole_text.removesuffix(self.quoted).rstrip("\n")
-        files = sorted({each.id for each in self.files if not each.is_quoted})
+        own_files = (each for each in self.files if not each.is_quoted)
+        files = sorted({each.id for each in own_files if each.kind is not FileKind.UNAVAILABLE})
         content = "" if self.deleted else repr((words, files))
         return hashlib.sha256(content.encode()).hexdigest()[:12]
 

@@ -7,7 +7,7 @@ from typing import Any
 from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
-from slack_listener.slack import outgoing, payloads
+from slack_listener.slack import markup, outgoing, payloads
 from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, Uncertain, required
 from slack_listener.slack.decoding import mappings, sequence
@@ -67,7 +67,7 @@ class Poster:
         return ts
 
     def has_parent(self, thread: ThreadKey) -> bool:
-        """Asked through a method that needs no scope and has calls to spare."""
+        """Whether the thread still exists. This method needs no scope and has calls to spare."""
         try:
             self._client.call("chat.getPermalink", channel=thread.channel, message_ts=thread.ts)
         except Refused as refusal:
@@ -93,7 +93,8 @@ class Poster:
             channel=channel,
             ts=ts,
             blocks=blocks,
-            text=text[-900:],  # Only for notifications and screen readers, with a lower limit.
+            # This serves only notifications and screen readers, and has a lower limit.
+            text=markup.with_escaped_mentions(text[-900:]),
             metadata=payloads.metadata(marker, covers) if marker else None,
         )
 

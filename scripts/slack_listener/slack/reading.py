@@ -80,7 +80,7 @@ class Reader:
     def history_pages(
         self, channel: str, oldest: float, below: str = "", limit: int = PAGE_LIMIT
     ) -> Iterator[Page]:
-        """From the newest page to the oldest."""
+        """A channel's pages, from the newest to the oldest."""
         read = partial(self.history_page, channel, oldest, limit=limit)
         page = self._in_budget(HISTORY, partial(read, below))
         yield page
@@ -99,7 +99,7 @@ class Reader:
             yield page
 
     def thread(self, thread: ThreadKey, oldest: float = 0) -> list[Message]:
-        """From `oldest` on, in order. A deleted thread is an empty one.
+        """A thread's messages from `oldest` on, in order. A deleted thread is an empty one.
 
         An app capped at one call a minute makes do with one page.
         """

@@ -17,7 +17,7 @@ _PAGES = 100  # Slack's own limit.
 
 
 def queries(bot_user: str, phrases: Iterable[str]) -> list[str]:
-    """Bare words: `@` defeats the index, and other punctuation would be read as modifiers."""
+    """Phrases go as bare words: `@` defeats the index, and other signs act as modifiers."""
     words = {" ".join(re.findall(r"\w+", phrase.lower())) for phrase in phrases}
     return [f"<@{bot_user}>", *sorted(filter(None, words))]
 
