@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Build the Python environment in $SLACK_LISTENER_VENV (default ~/.venvs/slack-listener).
 #
-#   setup.sh [light | agent | dev]
+#   setup.sh [light | agent | dev | services]
 #
-# light  what an idle tick needs; the default in a cloud run, whose sandbox is new every minute
-# agent  light and the OpenHands SDK; the default everywhere else
-# dev    agent and the test tools
+# light     what an idle tick needs; the default in a cloud run, whose sandbox is always new
+# agent     light and the OpenHands SDK; the default everywhere else
+# dev       agent and the test tools, and `services` in a folder of that name inside
+# services  the automation runner and an agent-server for the tests, which need their own SDK
 #
 # Checkouts and runs share the environment, so it holds dependencies only, never this project.
 # Every tick comes through here: when nothing changed, only shell builtins run.
@@ -20,6 +21,7 @@ venv=${SLACK_LISTENER_VENV:-~/.venvs/slack-listener}
 [[ $venv == /* ]] || venv=$PWD/$venv
 installed=$venv/installed.txt # a copy of the last lock file that was installed to the end
 unfinished=$venv/unfinished   # the pins that an installer is working on, or died on
+bubblewrap_tried=$venv/bubblewrap.log
 
 fail() {
   echo "slack-listener: $*" >&2
@@ -29,8 +31,9 @@ fail() {
 # Is this tier installed, or a larger one, which contains it?
 has_tier() {
   [[ -x $venv/bin/python && -f $installed ]] || return 1
-  local tier lock
-  for tier in dev agent light; do
+  local tier lock tiers=(dev agent light)
+  [[ $1 != services ]] || tiers=(services)
+  for tier in "${tiers[@]}"; do
     lock=$root/requirements/$tier.txt
     [[ -f $lock && $(<"$lock") == "$(<"$installed")" ]] && return 0
     [[ $tier != "$1" ]] || return 1
@@ -106,13 +109,50 @@ install_tier() {
   mv "$unfinished" "$installed"
 }
 
+# The agent's sandbox needs bubblewrap. It is tried for once, and a failure stops nothing: the
+# listener falls back to Landlock, and `doctor` gives the command.
+install_bubblewrap() {
+  local as_root=() manager
+  for manager in apt-get dnf zypper pacman apk ''; do
+    ! command -v "$manager" >/dev/null || break
+  done
+  # With noclobber, only one of several racing set-ups makes the file.
+  (set -C && : >"$bubblewrap_tried") 2>/dev/null && [[ -n $manager ]] || return 0
+  if ((EUID != 0)); then
+    as_root=(sudo -n)
+    sudo -n true 2>/dev/null || return 0
+  fi
+  echo "slack-listener: installing bubblewrap with $manager" >&2
+  case $manager in
+    apt-get)
+      "${as_root[@]}" apt-get -qq install -y bubblewrap ||
+        { "${as_root[@]}" apt-get -qq update && "${as_root[@]}" apt-get -qq install -y bubblewrap; }
+      ;;
+    dnf | zypper) "${as_root[@]}" "$manager" install -y bubblewrap ;;
+    pacman) "${as_root[@]}" pacman -S --noconfirm bubblewrap ;;
+    apk) "${as_root[@]}" apk add bubblewrap ;;
+  esac </dev/null >"$bubblewrap_tried" 2>&1 ||
+    echo "slack-listener: that failed; see $bubblewrap_tried, and run doctor." >&2
+}
+
+is_cloud_run() {
+  [[ -n ${AUTOMATION_RUN_ID:-} && -z ${AGENT_SERVER_URL:-} ]]
+}
+
 set_up() {
   local tier=agent
-  [[ -z ${AUTOMATION_RUN_ID:-} || -n ${AGENT_SERVER_URL:-} ]] || tier=light
+  ! is_cloud_run || tier=light
   tier=${1:-$tier}
   [[ -f $root/requirements/$tier.txt ]] ||
-    fail "there is no tier '$tier' here. Usage: setup.sh [light | agent | dev]"
+    fail "there is no tier '$tier' here. Usage: setup.sh [light | agent | dev | services]"
   has_tier "$tier" || (install_tier "$tier")
+  # A cloud run's machine is new each time, so it would install bubblewrap for every request.
+  if [[ $tier == agent || $tier == dev ]] && ! is_cloud_run && [[ ! -e $bubblewrap_tried ]]; then
+    command -v bwrap >/dev/null || install_bubblewrap
+  fi
+  if [[ $tier == dev && -f $root/requirements/services.txt ]]; then
+    SLACK_LISTENER_VENV=$venv/services bash "$root/setup.sh" services
+  fi
 }
 
 # run.sh sources this file, which saves it a second shell.

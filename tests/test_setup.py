@@ -118,6 +118,39 @@ def test_nothing_is_run_or_said_when_nothing_changed(machine):
     assert [machine.run("setup.sh", tier) for tier in ("light", "agent", "dev")] == [""] * 3
 
 
+def test_dev_gives_the_services_an_environment_of_their_own(machine):
+    (machine.checkout / "requirements/services.txt").write_text("tier-light==1\n")
+    machine.run("setup.sh", "dev")
+    [module] = machine.venv.glob("services/lib/*/site-packages/tier_*.py")
+    assert (module.stem, machine.tiers()) == ("tier_light", {"light", "agent", "dev"})
+    assert machine.run("setup.sh", "dev") == ""
+
+
+@pytest.fixture
+def apt_calls(machine):
+    """The calls of a package manager that always fails, and that anyone has the right to run."""
+    calls = machine.home / "calls"
+    calls.touch()
+    machine.replace_tool("apt-get", f'echo "$*" >> {calls}; exit 1')
+    machine.replace_tool("sudo", 'shift; [ "$1" = true ] || exec "$@"')
+    return lambda: calls.read_text().splitlines()
+
+
+def test_missing_bubblewrap_is_tried_for_once_and_a_failure_stops_nothing(machine, apt_calls):
+    assert "run doctor" in machine.run("setup.sh")
+    assert machine.run("setup.sh") == ""
+    assert "agent_poll.py" in machine.run("run.sh")
+    assert apt_calls() == ["-qq install -y bubblewrap", "-qq update"]
+
+
+def test_bubblewrap_is_not_installed_where_it_is_present_or_of_no_use(machine, apt_calls):
+    machine.run("setup.sh", "light")
+    machine.run("setup.sh", "agent", **CLOUD)
+    machine.replace_tool("bwrap", "exit 0")
+    machine.run("setup.sh")
+    assert apt_calls() == []
+
+
 def test_changed_pins_are_installed(machine):
     machine.run("setup.sh")
     machine.pin("20")

@@ -119,3 +119,67 @@ allowed_users = ["u012ab3cd"]\r
 def test_channel_file_errors_name_the_cause(read, toml, message):
     with pytest.raises(SetupError, match=message):
         read(toml=toml)
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("CI=true,TZ=UTC", {"CI": "true", "TZ": "UTC"}),
+        (" CI = true ; export TZ=UTC, ", {"CI": "true", "TZ": "UTC"}),
+        ("A=1 B= C=3\nD=", {"A": "1", "B": "", "C": "3", "D": ""}),
+        ("HOSTS=a,b,OPTS=-Xmx1g -Dx=y", {"HOSTS": "a,b", "OPTS": "-Xmx1g -Dx=y"}),
+        ("""A="x, B=y", C='it "is"'""", {"A": "x, B=y", "C": 'it "is"'}),
+        ('{"CI": true, "JOBS": 4}', {"CI": "true", "JOBS": "4"}),
+    ],
+)
+def test_plain_variables_as_people_type_them(read, typed, expected):
+    assert read(AGENT_ENV=typed).env == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("Public, DB.corp.:5432; .Example.org", ("public", "db.corp:5432", "*.example.org")),
+        ("https://pypi.org/ http://mirror:08081", ("pypi.org", "mirror:8081")),
+        ("10.0.0.5, FD00:0::1, [::1]:8080", ("10.0.0.5", "[fd00::1]", "[::1]:8080")),
+        ("*.bücher.example:443", ("*.xn--bcher-kva.example:443",)),
+        ("NONE", ("none",)),
+    ],
+)
+def test_network_as_people_type_it(read, typed, expected):
+    assert read(AGENT_NETWORK=typed).network == expected
+
+
+def test_sandbox_settings_by_channel_and_sizes_with_units(read):
+    toml = b"[channels.ops]\nnetwork = []\nenv = {CI = true}\nsecrets = ['${KEY}']\n"
+    toml += b"[channels.dev]\nenv = ['A=1, 2', 'B=3']"
+    settings = read(toml=toml, KEY="value", AGENT_MEMORY_MB="1.5 GB", AGENT_DISK_MB="500m")
+    ops = settings.for_channel("C1", "ops")
+    assert (ops.network, ops.env) == (("none",), {"CI": "true"})
+    assert (ops.secrets_for_agent, settings.secrets_for_agent) == ({"KEY": "value"}, {})
+    assert settings.for_channel("C2", "dev").env == {"A": "1, 2", "B": "3"}
+    assert (settings.memory_mb, settings.disk_mb) == (1500, 500)
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "cause"),
+    [
+        ("AGENT_NETWORK", "none, pypi.org", "cannot be combined"),
+        ("AGENT_NETWORK", "off", "public, none and host"),
+        ("AGENT_NETWORK", "https://github.com/one-team", "no path"),
+        ("AGENT_NETWORK", "10.0.0.0/8", "range"),
+        ("AGENT_NETWORK", "db:99999", "port"),
+        ("AGENT_NETWORK", "10.0.0.*", "expected a host"),
+        ("AGENT_NETWORK", "10.0.0", "expected a host"),
+        ("AGENT_ENV", "CI,TZ", "pairs"),
+        ("AGENT_ENV", "PATH=/opt/bin:$PATH", "not expanded"),
+        ("AGENT_ENV", '{"A": [1]}', "text or a number"),
+        ("AGENT_SECRETS", "KEY=hunter2", "names only"),
+        ("AGENT_SECRETS", "ghp_" + "hunter2" * 5, "names only"),
+        ("AGENT_DISK_MB", "lots", "4 GB"),
+    ],
+)
+def test_bad_sandbox_setting_names_its_cause_and_no_secret(read, name, typed, cause):
+    with pytest.raises(SetupError, match=f"{name}: .*{cause}") as raised:
+        read(**{name: typed})
+    assert "hunter2" not in str(raised.value)

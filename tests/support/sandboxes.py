@@ -1,6 +1,5 @@
 """Describing a sandbox without a tick, and looking at its processes from outside."""
 
-import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -43,10 +42,3 @@ def running(command):
         with suppress(OSError):
             count += path.read_bytes().replace(b"\0", b" ").strip() == command.encode()
     return count
-
-
-def wait_until(condition, seconds=60):
-    give_up_at = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < give_up_at, "it did not happen in time"
-        time.sleep(0.02)

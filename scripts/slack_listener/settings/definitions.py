@@ -140,16 +140,18 @@ class Settings:
         "AGENT_MCP_SERVERS", read.tables, None,
         "MCP servers by name, as JSON. `${NAME}` stands for one of `AGENT_SECRETS`.")
     secrets: tuple[str, ...] = _channel_setting(
-        "AGENT_SECRETS", read.several(read.agent_secret), (),
-        "Names of the variables that the agent's commands may use.")
+        "AGENT_SECRETS", read.secret_names, (),
+        "Names of the secret variables that every command of the agent's gets.")
     env: Mapping[str, str] | None = _channel_setting(
-        "AGENT_ENV", read.assignments, None, "Plain variables for the agent's commands.")
+        "AGENT_ENV", read.assignments, None,
+        "Plain variables for its commands, such as `CI=true,TZ=UTC`. In the channel file, a table.")
     network: tuple[str, ...] = _channel_setting(
-        "AGENT_NETWORK", read.several(read.text), ("public",),
-        "What the agent's commands may reach.")
+        "AGENT_NETWORK", read.network, ("public",),
+        "What its commands may reach: hosts, `*.domain`s, `host:port`s and `public` (every public"
+        " address); or `none`; or `host` for all that this machine can.")
     backend: str = _setting(
         "AGENT_BACKEND", read.choice("embedded", "server"), "embedded",
-        "Run turns in `embedded` workers, or on an agent-`server`.")
+        "Run turns on this machine (`embedded`), or on an agent-`server`.")
     server_urls: tuple[str, ...] = _setting(
         "AGENT_SERVER_URLS", read.several(read.url), (),
         "The agent-servers. Unset: the runner's own.")
@@ -161,22 +163,25 @@ class Settings:
         "AGENT_READ_PATHS", read.several(read.path, separators=r"[,\n]"), (),
         "More folders that a confined agent may read and run from, such as a toolchain.")
     memory_mb: float = _setting(
-        "AGENT_MEMORY_MB", read.megabytes, 4000, "The memory that one thread's commands may use.")
+        "AGENT_MEMORY_MB", read.megabytes, 4000,
+        "The memory that one thread's commands may use. `8 GB` is understood too.")
     max_processes: int = _setting(
         "AGENT_MAX_PROCESSES", read.count(16), 2048,
-        "The processes that they may run at once. Each of a process's threads counts.")
+        "The processes that one thread's commands may run at once, counting their own threads.")
     disk_mb: float = _setting(
         "AGENT_DISK_MB", read.megabytes, 20_000, "The space that one thread's files may take.")
     max_parallel: int = _setting(
-        "AGENT_MAX_PARALLEL", read.count(1, 256), 8, "Turns that one tick runs at once.")
+        "AGENT_MAX_PARALLEL", read.count(1, 256), 10,
+        "Turns that one tick runs at once. The last quarter is kept for people who have none"
+        " running.")
     timeout_minutes: float = _channel_setting(
         "AGENT_TIMEOUT_MINUTES", read.number(0.01), 30, "Working time allowed to one turn.")
 
     # Approvals and budgets
     approval: str = _channel_setting(
         "AGENT_APPROVAL", read.choice("risky", "always", "never"), "",
-        "Which actions wait for approval: `risky`, `always` or `never`. Unset: `risky` when"
-        " confined, else `always`.")
+        "Which actions wait for approval: `risky`, `always` or `never`. Unset: `risky` in a"
+        " bubblewrap sandbox, else `always`.")
     approvers: tuple[str, ...] = _channel_setting(
         "SLACK_APPROVERS", read.several(read.account), (),
         "Who decides. Unset: the person whose request led to the action.")
@@ -203,7 +208,7 @@ class Settings:
         "SLACK_LISTENER_CONFIG", read.path, None, "A TOML file of settings by channel.")
     lease_seconds: float = _setting(
         "SLACK_LEASE_SECONDS", read.number(1, 3600), 60,
-        "How long after a tick dies its threads are taken over.")
+        "How long after a tick freezes, or dies on another machine, its threads are taken over.")
     listen_seconds: float | None = _setting(
         "SLACK_LISTEN_SECONDS", read.number(), None,
         "Scan for at least this long, then end when the turns do; 0 is one scan. Unset: an idle"

@@ -4,9 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from slack_listener.redaction import Mask
 
 # A value is text from the environment, or whatever TOML made of it.
 type Reader[T] = Callable[[Any], T]
@@ -19,6 +22,15 @@ _ACCOUNT_ID = re.compile(r"(?:<?@)?([UWB](?=[A-Z]*\d)[A-Z0-9]+)(?:\|[^>]*)?>?", 
 _OWN_KEY = re.compile(
     r"SLACK_(BOT|USER|APP)_TOKEN|(LLM|AUTOMATION|AGENT_SERVER)_\w+|(SESSION|OPENHANDS)_API_KEY"
 )
+_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+# A value without quotes runs up to the next `NAME=`, so it may hold commas and spaces.
+_ASSIGNMENT = re.compile(
+    rf"""(?:export\s+)?(?P<name>{_NAME})[ \t]*=[ \t]*?"""
+    rf"""(?:[ \t]*"(?P<double>[^"]*)"|[ \t]*'(?P<single>[^']*)'|(?P<bare>(?:\S.*?)??))"""
+    rf"""(?:[,;\s]+(?=(?:export\s+)?{_NAME}[ \t]*=)|[,;\s]*\Z)"""
+)
+# These are guesses at the setting's own words. Taken for hosts, they would silently block all.
+_NOT_HOSTS = ("*", "all", "any", "open", "on", "off", "true", "false", "yes", "no", "private")
 
 
 def text(value: Any) -> str:
@@ -143,10 +155,15 @@ def account_or_members(value: Any) -> str:
     return "members" if text(value).lower() == "members" else account(value)
 
 
+def secret_names(value: Any) -> tuple[str, ...]:
+    """An error must not quote the list, as someone may have put a secret's value in it."""
+    if "=" in str(value) or Mask()(str(value)) != str(value):
+        raise ValueError("expected names only; set each value in a variable of that name")
+    return several(agent_secret)(value)
+
+
 def agent_secret(value: Any) -> str:
-    name = text(value).removeprefix("$")
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise ValueError("expected a variable's name")
+    name = _variable_name(text(value).removeprefix("$").strip("{}"))
     if _OWN_KEY.fullmatch(name):
         raise ValueError("the listener's own keys never go to the agent")
     return name
@@ -170,7 +187,75 @@ def tables(value: Any) -> dict[str, dict[str, Any]]:
 
 
 def assignments(value: Any) -> dict[str, str]:
-    """Variables: `NAME=value` pairs in the environment, a table in TOML."""
-    if isinstance(value, dict):
-        return {name: str(each) for name, each in value.items()}
-    return dict(pair.split("=", 1) for pair in several(text, separators=",")(value))
+    """Variables: `NAME=value` pairs or JSON in the environment, a table or pairs in TOML."""
+    if isinstance(value, str) and text(value).startswith("{"):
+        value = json.loads(text(value))
+    if isinstance(value, list):
+        value = {name: typed for pair in value for name, typed in _pairs(text(pair)).items()}
+    pairs = value if isinstance(value, dict) else _pairs(text(value))
+    return {_variable_name(name): _variable_value(name, each) for name, each in pairs.items()}
+
+
+def _pairs(typed: str) -> dict[str, str]:
+    found, position = {}, 0
+    while position < len(typed):
+        pair = _ASSIGNMENT.match(typed, position)
+        if not pair:
+            raise ValueError("expected pairs such as CI=true,TZ=UTC; secrets go in AGENT_SECRETS")
+        found[pair["name"]] = pair["double"] or pair["single"] or pair["bare"] or ""
+        position = pair.end()
+    return found
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(_NAME, name):
+        raise ValueError("expected a variable's name")
+    return name
+
+
+def _variable_value(name: str, value: Any) -> str:
+    if not isinstance(value, str | int | float) or "\0" in str(value):
+        raise ValueError(f"{name}: expected text or a number")
+    if re.search(r"\$\{?(PATH|HOME)\b", str(value)):
+        raise ValueError(f"{name}: variables are not expanded, so give the whole value")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def network(value: Any) -> tuple[str, ...]:
+    """Hosts, `*.domain`s and `host:port`s, with the word `public`; or `none`, or `host`."""
+    entries = several(_network_entry)(value) or ("none",)
+    for word in ("none", "host"):
+        if word in entries and len(entries) > 1:
+            raise ValueError(f"{word} cannot be combined with other entries")
+    return entries
+
+
+def _network_entry(value: Any) -> str:
+    typed = text(value).lower()
+    if typed in _NOT_HOSTS:
+        raise ValueError("expected a host, or one of public, none and host")
+    typed = re.sub(r"^[a-z][a-z0-9+]*://", "", typed).removesuffix("/")
+    if "/" in typed or "@" in typed:
+        raise ValueError("a host is allowed whole, so give no path, account or range of addresses")
+    is_bare_ipv6 = typed.count(":") > 1 and "[" not in typed
+    parts = re.fullmatch(r"(.*?)(?::(\d+))?", f"[{typed}]" if is_bare_ipv6 else typed)
+    if not parts or not 0 < int(parts[2] or 1) < 65_536:
+        raise ValueError("expected a port from 1 to 65535")
+    return _host(parts[1]) + (f":{int(parts[2])}" if parts[2] else "")
+
+
+def _host(typed: str) -> str:
+    """As the sandbox's proxy will see it in a request."""
+    wildcard = "*." if typed.startswith(("*.", ".")) else ""
+    name = typed.removeprefix("*" if wildcard else "").strip(".")
+    try:
+        if typed.startswith("[") and typed.endswith("]"):
+            return f"[{IPv6Address(typed[1:-1])}]"
+        if re.fullmatch(r"[\d.]+", name):
+            return str(IPv4Address(typed))
+        name = name.encode("idna").decode()
+    except ValueError:
+        name = ""
+    if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,252}", name):
+        raise ValueError("expected a host, *.domain or host:port")
+    return wildcard + name

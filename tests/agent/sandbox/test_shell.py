@@ -7,7 +7,8 @@ import pytest
 
 from slack_listener.agent.sandbox import output, shell
 from slack_listener.agent.sandbox.processes import SandboxFailed
-from tests.support.sandboxes import running, unique_sleep, wait_until
+from tests.support.sandboxes import running, unique_sleep
+from tests.support.services import wait_until
 
 
 def start(box, command):
@@ -128,7 +129,7 @@ def test_silence_ends_the_wait_but_not_the_command(box, monkeypatch):
 
 def test_background_job_is_not_blocked_by_its_own_output(box):
     box.run("(seq 100000; touch over) &")
-    wait_until((box.folder.work / "over").exists)
+    wait_until((box.folder.work / "over").exists, "the job")
 
 
 def test_long_output_keeps_both_ends_and_is_saved_whole(box):
@@ -169,7 +170,7 @@ def test_git_commits_and_never_waits_for_a_person(open_box, isolation):
 def test_reset_ends_everything_and_starts_afresh(open_box, isolation):
     box, sleep = open_box(isolation), unique_sleep()
     start(box, f"cd ~; x=1; trap '' INT; setsid {sleep} & echo ready; {sleep}")
-    wait_until(lambda: running(sleep) == 2)
+    wait_until(lambda: running(sleep) == 2, "both to start")
     assert box.run("echo x=$x; pwd", reset=True).output == f"x=\n{box.work}"
     assert not running(sleep)
 
@@ -179,7 +180,7 @@ def test_running_command_can_be_ended_from_another_thread(open_box, isolation, v
     box, sleep = open_box(isolation), unique_sleep()
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(box.run, f"trap '' INT TERM; setsid {sleep} & {sleep}", timeout=600)
-        wait_until(lambda: running(sleep) == 2)
+        wait_until(lambda: running(sleep) == 2, "both to start")
         getattr(box, verb)()
         assert not running(sleep)
         assert waiting.result(60).exit_code == 137

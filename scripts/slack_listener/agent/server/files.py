@@ -1,48 +1,47 @@
 """A thread's files on its server: the repository, skills and the outbox."""
 
+import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import urllib3
 from msgspec import Struct
 
-from slack_listener.agent import folders
+from slack_listener.agent import folders, repository
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import FILES_PER_TURN
-from slack_listener.agent.repository import GIT_SECONDS, GITHUB_HELPER, CloneFailed
+from slack_listener.agent.repository import GIT_SECONDS, CloneFailed
 from slack_listener.agent.server.api import Server, assignments
+from slack_listener.agent.server.definitions import OWNER_VARIABLE
 from slack_listener.errors import Unavailable
+from slack_listener.thread_key import ThreadKey
 
 _CREATE = """
 mkdir -p "$work" "$tmp" && chmod 700 "$root" || exit 2
 [ -e "$work/repository" ] || [ -L "$work/repository" ]
 """
 
-# The cache only lends its objects, so threads need no lock, and a failed update costs only time.
-_CLONE = """
-set -a; . "$private"; set +a; rm -f "$private"
-git() { command git ${GITHUB_TOKEN:+-c "credential.https://github.com.helper=$helper"} "$@"; }
-cache="$caches/$(printf %s "$address" | git hash-object --stdin)"
-git init -q --bare "$cache" &&
-    git -C "$cache" fetch -q --prune -- "$address" '+refs/heads/*:refs/heads/*'
-trap 'rm -rf "$staging"' EXIT
-git clone -q --no-local --reference-if-able "$cache" --dissociate -- "$address" "$staging" &&
-    { [ -e "$target" ] || mv "$staging" "$target"; }
-"""
+_TAKE_PRIVATE_VARIABLES = 'set -a; . "$private"; set +a; rm -f "$private"'
 
-# Each entry is a letter for its kind, then its path. `find` follows no link.
+_REMOVE = 'chmod -R u+rwX "$root"; rm -rf "$root"'
+
+_LIST_THREADS = '[ ! -d "$threads" ] || ls "$threads"'
+_STOP_IF_TOUCHED = '[ -z "$(find "$root" -mmin -"$minutes" -print -quit)" ] || exit 1'
+
+# Each entry is a letter for its kind, then its path. `find` follows no link. It goes one level and
+# one entry further than a listing here does, so that the turn can say that files were left out.
 _TAKE_OUTBOX = r"""
 if [ ! -e "$taken" ]; then
     [ -d "$outbox" ] && [ ! -L "$outbox" ] || exit 0
     mkdir -p "${taken%/*}" && chmod 700 "$outbox" && mv "$outbox" "$taken" || exit
 fi
-cd "$taken" && find . -type d \
+cd "$taken" && find . -maxdepth "$depth" -type d \
     -o ! -type f -exec printf 'S%s\0' {} + \
     -o -size +"$limit"c -exec printf 'L%s\0' {} + \
     -o -size 0 -exec printf 'E%s\0' {} + \
-    -o -exec printf 'F%s\0' {} +
+    -o -exec printf 'F%s\0' {} + | head -z -n "$entries"
 """
 
 
@@ -73,16 +72,17 @@ class ServerFolder:
         self._server.upload(path, file.read_bytes())
         return path
 
-    def create(self, repository: str, secrets: Mapping[str, str]) -> None:
+    def create(self, address: str, secrets: Mapping[str, str], owner: str = "") -> None:
+        """Git carries the mark of the conversation `owner`, and so ends with its other work."""
         paths = self.paths
         made = self._server.shell(_CREATE, root=paths.root, work=paths.work, tmp=paths.tmp)
         if made.exit_code not in (0, 1):
             raise OSError(made.stderr)
-        if repository and made.exit_code:
-            self._clone(repository, secrets)
+        if address and made.exit_code:
+            self._clone(address, secrets, owner)
 
     def remove(self) -> None:
-        self._server.shell('chmod -R u+rwX "$root"; rm -rf "$root"', root=self.paths.root)
+        self._server.shell(_REMOVE, root=self.paths.root)
 
     def install_skills(self, sources: Sequence[str]) -> list[dict[str, Any]]:
         """Copy the skills' folders over, and have the server parse them."""
@@ -105,13 +105,21 @@ class ServerFolder:
         """A file that will not be sent is not fetched. A blank of its kind lets the turn say so."""
         taken = self.paths.sending / into.name
         outbox = self.paths.work / "outbox"
-        listed = self._server.shell(_TAKE_OUTBOX, outbox=outbox, taken=taken, limit=limit_bytes)
+        bounds = {"depth": folders.LISTED_DEPTH + 1, "entries": folders.LISTED_ENTRIES + 1}
+        listed = self._server.shell(
+            _TAKE_OUTBOX, outbox=outbox, taken=taken, limit=limit_bytes, **bounds
+        )
         kinds = {Path(each[1:]): each[0] for each in (listed.stdout or "").split("\0")[:-1]}
         staging = into.with_name(f"{into.name}.part")
         folders.remove(staging)
         fetched = 0
         for name, kind in sorted(kinds.items()):
-            if name.is_absolute() or ".." in name.parts:
+            # A server that the agent has taken over could name a path that leads elsewhere.
+            if (
+                name.is_absolute()
+                or ".." in name.parts
+                or not kinds.keys().isdisjoint(name.parents)
+            ):
                 continue
             path = staging / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -138,23 +146,37 @@ class ServerFolder:
             except urllib3.exceptions.HTTPError as error:
                 raise Unavailable(f"{source} was cut short: {error}") from error
 
-    def _clone(self, address: str, secrets: Mapping[str, str]) -> None:
-        staging = self.paths.root / f"cloning-{uuid.uuid4().hex}"
+    def _clone(self, address: str, secrets: Mapping[str, str], owner: str) -> None:
         # The server keeps a record of every command, so credentials travel in a file.
-        private = staging.with_suffix(".env")
-        variables = {**secrets, "address": address, "GIT_TERMINAL_PROMPT": 0}
-        self._server.upload(private, assignments(variables).encode())
-        command = self._server.start_shell(
-            _CLONE,
-            GIT_SECONDS,
-            private=private,
-            helper=GITHUB_HELPER,
-            caches=self._base / "repositories",
-            staging=staging,
-            target=self.paths.work / "repository",
-        )
-        if (output := self._server.wait_for_shell(command, GIT_SECONDS + 10)).exit_code:
-            raise CloneFailed((output.stderr or "git ran out of time").strip())
+        private = self.paths.root / f"cloning-{uuid.uuid4().hex}.env"
+        variables = repository.clone_variables(address, self._base, self.paths, secrets)
+        self._server.upload(private, assignments({**variables, OWNER_VARIABLE: owner}).encode())
+        script = _TAKE_PRIVATE_VARIABLES + repository.CLONE
+        command = self._server.start_shell(script, GIT_SECONDS, private=private)
+        output = self._server.wait_for_shell(command, GIT_SECONDS + 10)
+        if output.exit_code:
+            raise CloneFailed((output.stderr or repository.OUT_OF_TIME).strip())
+
+
+def prune(
+    server: Server,
+    base: Path,
+    channels: Collection[str],
+    kept: Collection[ThreadKey],
+    unused_seconds: float,
+) -> None:
+    """Delete the caches, and the folders of threads not `kept`, that have been unused so long.
+
+    Listeners may share a server, so only the folders of these channels are looked at.
+    """
+    variables = repository.prune_variables(base, unused_seconds)
+    server.shell(repository.PRUNE, **variables)
+    for name in (server.shell(_LIST_THREADS, threads=base / "threads").stdout or "").split():
+        channel, _, ts = name.partition("-")
+        thread = ThreadKey(channel, ts)
+        if channel in channels and re.fullmatch(r"\d+\.\d+", ts) and thread not in kept:
+            root = ThreadFolder(base, thread).root
+            server.shell(f"{_STOP_IF_TOUCHED}\n{_REMOVE}", root=root, minutes=variables["minutes"])
 
 
 def _skill_definition(skill: _Skill) -> dict[str, Any]:
