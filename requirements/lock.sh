@@ -5,6 +5,7 @@
 #   requirements/lock.sh --upgrade-package X   move one
 #
 # Each tier contains the one before it, at the same versions: light, agent, dev.
+# The tests' services are locked apart.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -16,3 +17,4 @@ lock() {
 lock dev pyproject.toml --group dev "$@"
 lock agent pyproject.toml --constraints requirements/dev.txt
 lock light --group light --constraints requirements/dev.txt
+lock services --group services "$@"

@@ -1,4 +1,4 @@
-"""The unmodified entry point, with a host of its own, under SIGKILL."""
+"""The unmodified entry point, with an agent process of its own, under SIGKILL."""
 
 import time
 
@@ -35,7 +35,7 @@ def has_ended(process):
         return True
 
 
-def test_host_worker_and_commands_die_with_the_tick(listener):
+def test_agent_process_and_commands_die_with_the_tick(listener):
     command = "(setsid sleep 600 &); echo ran >> runs; sleep 600"
     listener.model.script = steps(run(command), "The answer.")
     ts, tick = start(listener)
@@ -44,14 +44,14 @@ def test_host_worker_and_commands_die_with_the_tick(listener):
         "the command and the daemon that it starts",
     )
 
-    assert len(kill_and_recover(listener, tick)) >= 5  # Host, worker, shell and two sleeps.
+    assert len(kill_and_recover(listener, tick)) >= 5  # Agent, sandbox, shell and two sleeps.
     assert listener.answers(ts) == [f"{wording.INTERRUPTED}\n\nThe answer."]
     assert (listener.work(ts) / "runs").read_text() == "ran\n"
 
 
-def test_host_that_is_still_loading_ends_too(listener):
+def test_agent_process_that_is_still_loading_ends_too(listener):
     ts, tick = start(listener)
-    wait_until(tick.children, "the host")
+    wait_until(tick.children, "the agent process")
 
     assert kill_and_recover(listener, tick)
     assert listener.answers(ts) == ["The answer."]

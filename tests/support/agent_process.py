@@ -3,6 +3,7 @@
 import fcntl
 import os
 from concurrent.futures import Future
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ from tests.support.ticks import adjust_backend
 
 @pytest.fixture(scope="session")
 def host(tmp_path_factory):
-    """One real worker host for all in-process ticks: loading the SDK takes seconds."""
+    """One real agent process for all in-process ticks: loading the SDK takes seconds."""
     shared = Host(tmp_path_factory.mktemp("host"))
     shared.started.result()
     yield shared
@@ -28,10 +29,10 @@ def lend(backend, shared_host):
 
 
 class LentHost:
-    """A fitting: a worker host that has loaded the SDK already, and outlives the tick."""
+    """A fitting: a agent process that has loaded the SDK already, and outlives the tick."""
 
     has_exited = False
-    fork_worker = Host.fork_worker
+    connect = Host.connect
 
     def __init__(self, host):
         self._control = host._control
@@ -44,9 +45,11 @@ class LentHost:
     def close(self):
         pass
 
+    kill = close
+
 
 def is_in_use(work):
-    """A worker locks its thread's folder, and its commands run inside it."""
+    """A session locks its thread's folder, and its commands run inside it."""
     descriptor = os.open(work.parent, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -54,4 +57,28 @@ def is_in_use(work):
         return True
     finally:
         os.close(descriptor)
-    return any(each.info["cwd"] == str(work) for each in psutil.process_iter(["cwd"]))
+    return bool(processes_in(work))
+
+
+def processes_in(work):
+    """The processes whose directory this is, by whatever name they know it."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            if work.samefile(f"/proc/{process.pid}/cwd"):
+                found.append(process)
+    return found
+
+
+def kill_agent_process(tick):
+    """The one that runs a real tick's only turn: its own process, if it has been given one."""
+    family = psutil.Process(tick.pid).children(recursive=True)
+    agents = [each for each in family if "embedded.process.main" in _command_line(each)]
+    forked = [each for each in agents if each.ppid() != tick.pid]
+    (forked or agents)[0].kill()
+
+
+def _command_line(process):
+    with suppress(psutil.Error):
+        return " ".join(process.cmdline())
+    return ""

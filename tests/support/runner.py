@@ -22,6 +22,9 @@ import requests
 from tests.support.postgres import find_postgres, postgres_cluster
 from tests.support.services import free_port, serving, wait_until, wait_until_ready
 
+# The services need an older SDK than ours, so `setup.sh dev` installs them apart.
+SERVICES_PYTHON = Path(sys.prefix, "services", "bin", "python")
+
 
 def pytest_configure():
     # Otherwise importing the SDK downloads a price list.
@@ -166,7 +169,7 @@ def _starting_agent_server(folder, environment):
         "OH_PRELOAD_TOOLS": "false",
         **environment,
     }
-    with serving([sys.executable, *command.split()], folder, env=environment) as process:
+    with serving([SERVICES_PYTHON, *command.split()], folder, env=environment) as process:
         yield AgentServer(f"http://127.0.0.1:{port}", key, folder, process)
 
 
@@ -203,7 +206,7 @@ def automation_service(folder, agent=None, **environment):
         **environment,
     }
     command = f"-m uvicorn openhands.automation.app:app --host 127.0.0.1 --port {port}"
-    with serving([sys.executable, *command.split()], folder, env=environment) as process:
+    with serving([SERVICES_PYTHON, *command.split()], folder, env=environment) as process:
         wait_until_ready(url, process, folder)
         yield Runner(f"{url}/api/automation", key, kv_secret, folder, agent)
 

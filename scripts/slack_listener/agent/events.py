@@ -32,8 +32,14 @@ class Call(Struct, frozen=True):
 
 class Cause(StrEnum):
     MODEL_AUTH = "model_auth"
+    MODEL_CREDIT = "model_credit"
     MODEL_UNAVAILABLE = "model_unavailable"
-    MODEL_REFUSED = "model_refused"
+    MODEL_BUSY = "model_busy"
+    MODEL_UNKNOWN = "model_unknown"
+    MODEL_WINDOW = "model_window"
+    MODEL_DECLINED = "model_declined"  # It would not write this answer.
+    MODEL_REFUSED = "model_refused"  # It would not take the call, whatever the conversation.
+    CONVERSATION_REFUSED = "conversation_refused"
     STUCK = "stuck"
     REPOSITORY = "repository"
     SETUP = "setup"

@@ -1,16 +1,43 @@
-"""Why turns fail: from the SDK's errors to causes, and what people are told of each."""
+"""Why turns fail: from the model's errors to causes, and what people are told of each."""
+
+import re
 
 from slack_listener.agent.events import Cause
 
+_KEPT = "Nothing of this conversation is lost."
+
 NOTICES = {
     Cause.MODEL_AUTH: "The model refused my key. Ask whoever runs me to check `LLM_API_KEY`.",
+    Cause.MODEL_CREDIT: (
+        "The model's account is out of credit. Ask whoever runs me to top it up, then reply to "
+        f"have me carry on. {_KEPT}"
+    ),
     Cause.MODEL_UNAVAILABLE: (
-        "I could not reach the model. Reply to try again; if it lasts, ask whoever runs me to "
-        "run `doctor`."
+        "The model is not answering: it is down, or something on the way to it is. Reply to try "
+        "again; if it lasts, ask whoever runs me to run `doctor`."
+    ),
+    Cause.MODEL_BUSY: (
+        "The model's provider is limiting my calls. Reply in a few minutes to have me carry on."
+    ),
+    Cause.MODEL_UNKNOWN: (
+        "The provider does not know my model, or has retired it. Ask whoever runs me to check "
+        "`LLM_MODEL`."
+    ),
+    Cause.MODEL_WINDOW: (
+        "This does not fit in the model's context window, and summarising did not help. Ask "
+        f"whoever runs me for a model with a larger window. {_KEPT}"
+    ),
+    Cause.MODEL_DECLINED: (
+        "The model refused to answer this, under its provider's content rules. Reply with it put "
+        "another way, or start a new thread."
     ),
     Cause.MODEL_REFUSED: (
-        "The model refused the request. Reply to try again from a fresh start; if it lasts, ask "
-        "whoever runs me to check `LLM_MODEL`."
+        "The model's provider rejected my call. Reply to try again; if it lasts, ask whoever runs "
+        "me to run `doctor`."
+    ),
+    Cause.CONVERSATION_REFUSED: (
+        "The model's provider rejected this conversation's history. Reply to try again from a "
+        "fresh start, with what this thread shows."
     ),
     Cause.STUCK: "I was going in circles, so I stopped. Reply with a hint or another approach.",
     Cause.REPOSITORY: (
@@ -27,22 +54,65 @@ NOTICES = {
     Cause.RATE_LIMIT: "You have reached the limit of requests for one hour. Ask again later.",
 }
 
-# The fault may lie in the conversation itself, so the next turn rebuilds it from Slack.
-DISCARDS_CONVERSATION = frozenset({Cause.MODEL_REFUSED, Cause.CRASHED})
+# What the operator can do about each of the model's failures.
+REMEDIES = {
+    Cause.MODEL_AUTH: "Check LLM_API_KEY. Bedrock and Vertex AI take their own credentials.",
+    Cause.MODEL_CREDIT: "The model's account is out of credit: top it up.",
+    Cause.MODEL_UNAVAILABLE: "Check LLM_BASE_URL, the network and the provider's status.",
+    Cause.MODEL_BUSY: "The provider is limiting calls: raise the account's rate limit.",
+    Cause.MODEL_UNKNOWN: "Check LLM_MODEL and LLM_BASE_URL: the model is unknown or retired.",
+    Cause.MODEL_WINDOW: "The model's context window is too small: give it 32,768 tokens or more.",
+    Cause.MODEL_REFUSED: "Check LLM_MODEL and the other LLM_* settings.",
+}
 
-_BY_NAME = {
-    ("Authentication", "PermissionDenied"): Cause.MODEL_AUTH,
-    ("Unavailable", "RateLimit", "Timeout", "Connection", "InternalServer", "BadGateway"): (
-        Cause.MODEL_UNAVAILABLE
+# No reply in Slack can mend these, so the operator is told.
+NEEDS_OPERATOR = frozenset(
+    {Cause.MODEL_AUTH, Cause.MODEL_CREDIT, Cause.MODEL_UNKNOWN, Cause.MODEL_WINDOW}
+)
+
+# These may pass by themselves, so the call is made again.
+PASSING = frozenset({Cause.MODEL_UNAVAILABLE, Cause.MODEL_BUSY})
+
+# The fault lies in the conversation itself, so the next turn rebuilds it from Slack.
+DISCARDS_CONVERSATION = frozenset({Cause.CONVERSATION_REFUSED, Cause.CRASHED})
+
+# Providers share no codes, and an agent-server passes on only an error's name and words. The
+# first row that matches decides, because no credit also comes as a 400, a 403 or a 429.
+_SIGNS = {
+    Cause.MODEL_DECLINED: (
+        r"ContentPolicy|content_policy|content[ _]filter|content management policy"
+        r"|refusal(=|': )['\"]"
     ),
-    ("MaxIterations",): Cause.STUCK,
-    ("MCP",): Cause.SETUP,
+    Cause.MODEL_CREDIT: (
+        r"\bHTTP 402\b|Error code: 402|payment required|credit balance|out of credit|more credits"
+        r"|insufficient[ _](quota|credit|balance|funds)|billing[ _](hard[ _]limit|not[ _]active)"
+        r"|BILLING_DISABLED|budget[ _]?(has been )?exceeded|usage_limit_reached|spend(ing)? limit"
+        r"|API usage limits|OpenAIException - You exceeded your current quota"
+    ),
+    Cause.MODEL_WINDOW: r"ContextWindow|NoCondensationAvailable|maximum context length",
+    Cause.CONVERSATION_REFUSED: (
+        r"MalformedConversation|bound to a different conversation|\bmessages[.\[]\d"
+        r"|tool (result|call) \S+ (does not follow|has no result)"
+    ),
+    Cause.MODEL_AUTH: (
+        r"Authentication|PermissionDenied|\bHTTP 40[13]\b|API key not valid|invalid_grant"
+        r"|(locate|load|default) credentials|DefaultCredentialsError"
+    ),
+    Cause.MODEL_UNKNOWN: (
+        r"NotFoundError|\bHTTP 404\b|model_not_found|Provider NOT provided|invalid model"
+        r"|model identifier is invalid|not a valid model"
+    ),
+    Cause.MODEL_BUSY: r"RateLimit|\bHTTP 429\b",
+    Cause.MODEL_REFUSED: r"BadRequest|\bHTTP 4(?!0[89])\d\d\b",
+    Cause.MODEL_UNAVAILABLE: (
+        r"Unavailable|Timeout|Connection|InternalServer|BadGateway|APIError|NoResponse|\bHTTP \d"
+    ),
+    Cause.STUCK: r"MaxIterations",
+    Cause.SETUP: r"^MCP",
 }
 
 
-def cause_of(error_name: str) -> Cause:
-    """An error that we do not know may come from the conversation, which is then rebuilt."""
-    for parts, cause in _BY_NAME.items():
-        if any(each in error_name for each in parts):
-            return cause
-    return Cause.MODEL_REFUSED
+def cause_of(error: str) -> Cause:
+    """From an error's name and words. One that we do not know costs no conversation."""
+    matches = (cause for cause, signs in _SIGNS.items() if re.search(signs, error, re.IGNORECASE))
+    return next(matches, Cause.MODEL_REFUSED)

@@ -1,13 +1,13 @@
 """What a turn needs from an agent back end."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec import Struct
 
-from slack_listener.agent.events import Call, Event
+from slack_listener.agent.events import Call, Event, Usage
 from slack_listener.thread_key import ThreadKey
 
 FILES_PER_TURN = 10  # Of an outbox, only the first so many by path are sent.
@@ -78,7 +78,7 @@ class Job(Struct, frozen=True):
     lead: str  # The turn's first request. Only an answer that follows it is this turn's.
     notes: tuple[Note, ...]
     verdict: Verdict | None
-    llm: dict[str, str]  # LLM_* variables.
+    llm: dict[str, str]  # LLM_* variables, and the provider's own credentials.
     secrets: dict[str, str]
     instructions: str
     repository: str = ""  # To be cloned as `repository` in the working directory, once.
@@ -87,6 +87,7 @@ class Job(Struct, frozen=True):
     tools: tuple[ToolSpec, ...] = ()
     environment: dict[str, str] = {}  # Plain variables for the agent's commands.
     network: tuple[str, ...] = ("public",)  # What its commands may reach, as in AGENT_NETWORK.
+    allowance: Usage | None = None  # Having spent this much, the session pauses by itself.
 
 
 class Session(Protocol):
@@ -148,6 +149,14 @@ class Backend(Protocol):
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Delete what is kept of a pruned thread, other than its folder on this machine."""
+
+    def prune(
+        self, channels: Collection[str], kept: Collection[ThreadKey], unused_seconds: float
+    ) -> None:
+        """Delete the repository caches that have gone unused for so long.
+
+        A server also loses the unused folders of these channels' threads, other than those `kept`.
+        """
 
     def link(self, conversation: Conversation) -> str:
         """Where a person can see the conversation, if anywhere."""

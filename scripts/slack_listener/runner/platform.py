@@ -8,9 +8,13 @@ from urllib.parse import quote
 
 from slack_listener.errors import SetupError
 from slack_listener.json_api import JsonApi, with_retries
+from slack_listener.settings.model import PREFIX, READERS
 
 # These describe how the platform runs its own conversations, not the model.
-_NOT_FOR_US = ("usage_id", "stream", "log_completions", "log_completions_folder")
+_NOT_FOR_US = (
+    *("usage_id", "stream", "provider_connection_id"),
+    *("log_completions", "log_completions_to_file", "log_completions_folder"),
+)
 
 
 class LocalPlatform:
@@ -75,12 +79,13 @@ class CloudPlatform:
 
 
 def model_variables(model: Mapping[str, Any]) -> dict[str, str]:
-    """Model settings in the form that the SDK reads from the environment."""
-    return {
-        f"LLM_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
+    """Model settings as LLM_* variables. A platform may have fields that our SDK does not."""
+    variables = {
+        PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
         for name, value in model.items()
         if value not in (None, "", {}, []) and name not in _NOT_FOR_US
     }
+    return {name: value for name, value in variables.items() if name in READERS}
 
 
 def _profile(name: str, found: object) -> Mapping[str, Any]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import values
+from slack_listener.settings import model, values
 from slack_listener.settings.definitions import DEFINITIONS, Settings
 from slack_listener.settings.sources import env_file
 
@@ -34,7 +34,8 @@ def load(variables: Mapping[str, str], required: Collection[str] = ()) -> Settin
         from slack_listener.settings.channel_file import read_overrides
 
         settings = replace(settings, overrides=read_overrides(settings.config_file, problems))
-    settings = _with_secrets(settings, variables)
+    problems += model.problems(settings.llm)
+    settings = _with_secrets(_with_model_credentials(settings, variables), variables)
     named = {problem.partition(":")[0] for problem in problems}
     problems += [each for each in _conflicts(settings) if each.partition(":")[0] not in named]
     if "SLACK_BOT_TOKEN" in required:  # Verbs that only read state can do without secrets.
@@ -51,9 +52,10 @@ def load_without_secrets(variables: Mapping[str, str]) -> Settings:
 
 
 def is_secret(variable: str) -> bool:
-    """Whether one of the listener's, the SDK's or the runner's variables holds a secret."""
+    """Whether a variable of the listener, the model or the runner holds a secret."""
     marked = any(each.secret for each in DEFINITIONS.values() if each.variable == variable)
-    return marked or variable == "LLM_EXTRA_HEADERS" or bool(_SECRET_NAME.fullmatch(variable))
+    is_named_so = variable == "LLM_EXTRA_HEADERS" or bool(_SECRET_NAME.fullmatch(variable))
+    return marked or is_named_so or model.is_secret_credential(variable)
 
 
 def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
@@ -73,6 +75,11 @@ def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
         env_file=file,
         llm={name: values.text(each) for name, each in variables.items() if name[:4] == "LLM_"},
     )
+
+
+def _with_model_credentials(settings: Settings, variables: Mapping[str, str]) -> Settings:
+    found = model.credentials(variables, (each.model for each in settings.variants))
+    return replace(settings, llm={**settings.llm, **found}) if found else settings
 
 
 def _with_secrets(settings: Settings, variables: Mapping[str, str]) -> Settings:

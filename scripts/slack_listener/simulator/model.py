@@ -50,7 +50,7 @@ class ScriptedModel:
             return self._refuse(401, "Incorrect API key provided.")
         body = json.loads(request.body)
         tools = [tool["function"]["name"] for tool in body.get("tools") or ()]
-        prompt = Prompt(body["messages"], body["model"], tools)
+        prompt = Prompt(body["messages"], body["model"], tools, body.get("tools") or ())
         self.prompts.append(prompt)
         if body.get("stream"):
             return self._refuse(400, "The scripted model does not stream.")
@@ -63,7 +63,7 @@ class ScriptedModel:
             return None
         run_hooks(self.hooks, "after", METHOD, body)
         if reply.status != 200:
-            return _error(reply.status, reply.text or "Scripted failure.")
+            return _error(reply.status, reply.text or "Scripted failure.", reply.error_code)
         return HttpResponse.json(_completion(prompt.model, reply))
 
     def _refuse(self, status: int, reason: str) -> HttpResponse:
@@ -86,9 +86,10 @@ def _pairing_fault(messages: list[Json]) -> str | None:
     return f"Tool call {awaited[0]} has no result." if awaited else None
 
 
-def _error(status: int, message: str) -> HttpResponse:
+def _error(status: int, message: str, code: str = "") -> HttpResponse:
     kind = "server_error" if status >= 500 else "request_error"
-    return HttpResponse.json({"error": {"message": message, "type": kind}}, status)
+    error = {"message": message, "type": code or kind, "code": code or None}
+    return HttpResponse.json({"error": error}, status)
 
 
 def _completion(model: str, reply: Reply) -> Json:
@@ -96,7 +97,11 @@ def _completion(model: str, reply: Reply) -> Json:
     if reply.calls:
         message["content"] = reply.text or None
         message["tool_calls"] = [_tool_call(call) for call in reply.calls]
-    finish_reason = "tool_calls" if reply.calls else "stop"
+    if reply.refusal:
+        message |= {"content": None, "refusal": reply.refusal}
+    if reply.reasoning:
+        message["reasoning_content"] = reply.reasoning
+    finish_reason = reply.finish_reason or ("tool_calls" if reply.calls else "stop")
     return {
         "id": f"chatcmpl-{uuid4().hex}",
         "object": "chat.completion",

@@ -15,6 +15,7 @@ class Prompt:
     messages: list[Json]
     model: str
     tools: list[str]
+    definitions: Sequence[Json] = ()  # Of the tools, whole.
 
     @property
     def system(self) -> str:
@@ -75,6 +76,10 @@ class Reply:
     prompt_tokens: int = 100
     completion_tokens: int = 20
     delay_seconds: float = 0
+    finish_reason: str = ""  # Such as "length" or "content_filter". By default, the usual one.
+    refusal: str = ""
+    reasoning: str = ""  # Returned in a field of its own.
+    error_code: str = ""
 
 
 type Answer = Reply | str | Call | Sequence[Call]

@@ -3,28 +3,34 @@
 import shutil
 import threading
 
-import psutil
 import pytest
 
 from slack_listener.agent import failures
-from slack_listener.agent.embedded import confinement
 from slack_listener.agent.events import Cause
+from slack_listener.agent.interface import Isolation
+from slack_listener.agent.sandbox import probe
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
 from tests.approvals.test_approvals import RISKY, runs
+from tests.support.agent_process import kill_agent_process, processes_in
 from tests.support.listener import run
+from tests.support.services import wait_until
+
+
+def tick_killing_the_agent_once(listener, has_begun):
+    tick = listener.spawn()
+    wait_until(has_begun, "the command", 120)
+    kill_agent_process(tick)
+    assert (*tick.communicate(timeout=120), tick.returncode) == ("", "", 0)
 
 
 def test_stop_ends_the_turn_and_all_that_it_started(listener, slack, model, store):
-    model.script = steps(run("setsid nohup sleep 600 & echo $$ > pid; sleep 600"), "unreachable")
+    model.script = steps(run("setsid nohup sleep 600 & sleep 600"), "unreachable")
     ts = listener.ask()
 
     def stop_when_running():
-        pid_file = listener.work(ts) / "pid"
-        shell = psutil.Process(
-            int(slack.wait_until(lambda: pid_file.exists() and pid_file.read_text()))
-        )
-        started.extend(each for each in shell.parent().children(recursive=True))
+        slack.wait_until(lambda: len(processes_in(listener.work(ts))) >= 3)
+        started.extend(processes_in(listener.work(ts)))
         listener.reply(ts, "!status")
         listener.reply(ts, "!stop")
 
@@ -53,19 +59,32 @@ def test_stop_ends_the_turn_and_all_that_it_started(listener, slack, model, stor
             Cause.STUCK,
         ),
         (steps(Call("no_such_tool")), Cause.STUCK),
-        (steps(run("kill -9 $PPID")), None),
     ],
 )
 def test_failed_turn_says_what_to_do_and_is_no_dead_end(listener, model, script, cause):
     ts = listener.ask("first")
     listener.tick()
-    model.script = script if cause else lambda _: run("kill -9 $PPID")
+    model.script = script
     listener.reply(ts, "second")
     listener.tick()
     model.script = lambda prompt: f"Remembers: {'The answer.' in prompt.text}"
     listener.reply(ts, "third")
     listener.tick()
-    failure = failures.NOTICES[cause or Cause.CRASHED]
+    failure = failures.NOTICES[cause]
+    assert listener.answers(ts) == ["The answer.", failure, "Remembers: True"]
+
+
+def test_turn_that_keeps_crashing_is_failed_and_is_no_dead_end(listener, model):
+    ts = listener.ask("first")
+    listener.tick()
+    model.script = lambda prompt: kill_agent_process(tick) or "Never read."
+    listener.reply(ts, "second")
+    tick = listener.spawn()
+    tick.communicate(timeout=150)
+    model.script = lambda prompt: f"Remembers: {'The answer.' in prompt.text}"
+    listener.reply(ts, "third")
+    listener.command()
+    failure = failures.NOTICES[Cause.CRASHED]
     assert listener.answers(ts) == ["The answer.", failure, "Remembers: True"]
 
 
@@ -77,12 +96,12 @@ def test_dead_model_endpoint_is_a_clear_failure(listener, model):
     assert listener.answers(ts) == [failures.NOTICES[Cause.MODEL_UNAVAILABLE]]
 
 
-def test_worker_killed_mid_command_resumes_without_redoing_steps(listener, model):
+def test_process_killed_mid_command_resumes_without_redoing_steps(listener, model):
     model.script = steps(
-        run("echo a >> log"), run("echo b >> log; kill -9 $PPID"), lambda p: p.results[-1]
+        run("echo a >> log"), run("echo b >> log; touch begun; sleep 600"), lambda p: p.results[-1]
     )
     ts = listener.ask()
-    listener.tick()
+    tick_killing_the_agent_once(listener, (listener.work(ts) / "begun").exists)
     [answer] = listener.answers(ts)
     assert answer.startswith(wording.INTERRUPTED)
     assert "outcome is unknown" in answer
@@ -144,12 +163,12 @@ def test_long_conversation_is_condensed(listener, model):
     assert listener.answers(ts) == ["Condensed."]
 
 
-def test_approval_is_used_once_even_if_the_worker_dies_running_it(listener, model):
-    model.script = steps(run("echo ran >> log; kill -9 $PPID", "HIGH"), lambda p: p.results[-1])
+def test_approval_is_used_once_even_if_the_process_dies_running_it(listener, model):
+    model.script = steps(run("echo ran >> log; sleep 600", "HIGH"), lambda p: p.results[-1])
     ts = listener.ask()
     listener.tick()
     listener.reply(ts, "!approve")
-    listener.tick()
+    tick_killing_the_agent_once(listener, lambda: runs(listener, ts))
     assert runs(listener, ts) == 1
     assert "outcome is unknown" in listener.answers(ts)[-1]
 
@@ -166,7 +185,8 @@ def test_approved_command_runs_where_the_shell_was(listener, model):
 def test_nothing_runs_unattended_where_confinement_is_wanted_but_missing(
     listener, model, monkeypatch
 ):
-    monkeypatch.setattr(confinement, "LEAST_ABI", 1000)
+    missing = probe.Confinement(Isolation.MISSING, "neither bubblewrap nor Landlock works here")
+    monkeypatch.setattr(probe, "probe", lambda settings: missing)
     model.script = steps(run("true"), "Done.")
     ts = listener.ask()
     listener.tick(AGENT_APPROVAL="never")

@@ -1,101 +1,118 @@
-"""The tick's handle on the worker host: the process that loads the SDK once and forks workers."""
+"""The tick's handle on the agent process, which loads the SDK once and runs every conversation."""
 
 import importlib
 import importlib.util
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
-from slack_listener import logs
+from slack_listener import background, logs
 from slack_listener.errors import SetupError
 from slack_listener.settings import checkout
 
-# Workers start from these alone. What a process was started with can be read back from it.
+CLOSE_SECONDS = 15
+
+# The process starts from these alone, and so never holds a Slack token.
 _INHERITED = {
-    *("PATH", "LANG", "LC_ALL", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+    *("PATH", "HOME", "LANG", "LC_ALL", "TZ", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
 }
 _SDK_SWITCHES = {
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # Else importing it makes a download.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # Without it, importing litellm makes a download.
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    "LITELLM_MODE": "PRODUCTION",  # Else it loads whichever .env file it finds.
+    "LITELLM_MODE": "PRODUCTION",  # Without it, litellm loads whichever .env file it finds.
+    "AIOHTTP_KEEPALIVE_TIMEOUT": "55",  # A connection to the model outlasts most commands.
+    "ALLOW_SHORT_CONTEXT_WINDOWS": "true",  # The SDK's least window suits its own, longer prompt.
     "OPENHANDS_SUPPRESS_BANNER": "1",
     "DO_NOT_TRACK": "1",
     "LOG_LEVEL": "CRITICAL",
 }
 _PROGRAM = (
     "import sys; sys.path.append(sys.argv[1]);"
-    "from slack_listener.agent.embedded.worker.host import main; main()"
+    "from slack_listener.agent.embedded.process.main import main; main(sys.argv[2] == 'True')"
 )
 
 
 class Host:
-    def __init__(self, home: Path) -> None:
-        self.started: Future[None] = Future()
+    def __init__(self, home: Path, *, keeps_apart: bool = False) -> None:
+        """With `keeps_apart`, each session gets a forked process to itself."""
         self._control, self._far_end = socket.socketpair()
         self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
-        threading.Thread(target=self._start, args=(home,), daemon=True).start()
+        self._is_closed = False
+        self._launching = threading.Lock()
+        self.started = background.start_awaited("agent", lambda: self._start(home, keeps_apart))
 
     @property
     def has_exited(self) -> bool:
         return self.started.done() and (self._process is None or self._process.poll() is not None)
 
-    def fork_worker(self) -> socket.socket:
-        """A connection to a new worker, which lives until that connection is hung up."""
+    def connect(self) -> socket.socket:
+        """A connection for one session, which lasts until that connection is hung up."""
         ours, theirs = socket.socketpair()
-        with theirs:
-            socket.send_fds(self._control, [b"w"], [theirs.fileno()])
+        with theirs, suppress(OSError):  # If the process has gone, the connection just ends.
+            socket.send_fds(self._control, [b"s"], [theirs.fileno()])
         return ours
 
-    def close(self) -> None:
-        """The host ends its workers and itself when this socket closes, as it does at `kill -9`."""
-        self._closed = True
-        self._control.close()
-        if self._process:
-            if not self.started.done():
-                self._process.kill()  # Still importing, so it has no workers yet.
+    def kill(self) -> None:
+        """Its sandboxes end with it."""
+        if self._process and self._process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    def _start(self, home: Path) -> None:
+    def close(self) -> None:
+        """The process ends when this socket closes, as it also does when the tick is killed."""
+        with self._launching:
+            self._is_closed = True
+            self._control.close()
+            self._far_end.close()
+        if self._process and self.started.done():
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(CLOSE_SECONDS)
+        self.kill()
+
+    def _start(self, home: Path, keeps_apart: bool) -> None:
         try:
             _install_sdk()
-            self._launch(home)
+            process = self._launch(home, keeps_apart)
+            assert process.stderr
+            with process.stderr as errors:  # The process closes it when it has loaded.
+                complaint = errors.read().decode(errors="replace").strip()
+            if not self._control.recv(1):
+                raise SetupError(complaint.rpartition("\n")[2] or "its process was ended")
         except (SetupError, OSError) as error:
-            self.started.set_exception(SetupError(f"The agent could not start: {error}"))
-        else:
-            logs.info("host_ready")
-            self.started.set_result(None)
+            raise SetupError(f"The agent could not start: {error}") from error
+        logs.info("host_ready")
 
-    def _launch(self, home: Path) -> None:
+    def _launch(self, home: Path, keeps_apart: bool) -> subprocess.Popen[bytes]:
         home.mkdir(exist_ok=True)
-        inherited = {
-            name: value for name, value in os.environ.items() if name.upper() in _INHERITED
-        }
-        with self._far_end:
+        inherited = {name: each for name, each in os.environ.items() if name.upper() in _INHERITED}
+        own = {**_SDK_SWITCHES, "OH_PERSISTENCE_DIR": str(home)}
+        packages = Path(__file__).resolve().parents[3]
+        with self._launching, self._far_end:
+            if self._is_closed:
+                raise SetupError("the tick is ending")
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-c", _PROGRAM, str(Path(__file__).resolve().parents[3])],
-                env={"LANG": "C.UTF-8", **inherited, **_SDK_SWITCHES, "HOME": str(home)},
+                [sys.executable, "-I", "-c", _PROGRAM, packages, str(keeps_apart)],
+                env={"LANG": "C.UTF-8", **inherited, **own},
                 cwd=home,
                 stdin=self._far_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 start_new_session=True,  # A signal to the tick's group must leave it to clean up.
             )
-        assert self._process.stderr
-        with self._process.stderr as errors:  # The host closes it when it has loaded.
-            complaint = errors.read().decode(errors="replace").strip()
-        if self._closed or not self._control.recv(1):
-            raise SetupError(complaint.rpartition("\n")[2] or "its process was ended")
+            return self._process
 
 
 def _install_sdk() -> None:
     """A cloud run is set up without the agent's packages, as most runs find no work."""
-    if importlib.util.find_spec("openhands") is None and (folder := checkout()):
+    folder = checkout()
+    if folder and importlib.util.find_spec("openhands") is None:
         setup = subprocess.run(
             ["bash", folder / "setup.sh", "agent"],
             capture_output=True,

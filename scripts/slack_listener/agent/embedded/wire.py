@@ -1,5 +1,6 @@
-"""Lines of JSON between the tick and a worker."""
+"""Lines of JSON between the tick and the agent process, on one connection for each session."""
 
+import json
 import socket
 import threading
 from collections.abc import Iterator
@@ -8,35 +9,45 @@ from typing import Any
 
 import msgspec
 
-from slack_listener.agent.events import Call
+from slack_listener.agent.events import Call, Event
 from slack_listener.agent.interface import Job, Note
+from slack_listener.agent.sandbox.spec import Spec
 
 LINE_LIMIT_BYTES = 128_000_000
+ASK, RUN = "ask", "run"  # The replies to `Proposed`.
 
 
 class Start(msgspec.Struct, frozen=True):
     job: Job
     state_dir: str
-    confine: bool
-    readable: tuple[str, ...]
-    hidden: tuple[str, ...]
+    sandbox: Spec
+    work_folder: str  # As the agent sees it.
 
 
 class Pause(msgspec.Struct, tag=True):
     pass
 
 
-class Proposed(msgspec.Struct, tag=True):
-    """The worker asks whether this action needs approval."""
-
-    calls: tuple[Call, ...]
-
-
 class Reply(msgspec.Struct, tag=True):
     text: str
 
 
+class Proposed(msgspec.Struct, tag=True):
+    """The agent process asks whether this action needs approval."""
+
+    calls: tuple[Call, ...]
+
+
+class LogLine(msgspec.Struct, tag=True):
+    """Only the tick writes the log."""
+
+    event: str
+    fields: dict[str, str]
+    is_warning: bool = True
+
+
 Order = Note | Pause | Reply
+Report = Event | Proposed | LogLine
 
 
 class Wire:
@@ -47,8 +58,10 @@ class Wire:
 
     def send(self, value: object) -> None:
         """If the far end has gone, `receive` is what notices."""
+        # Slack and models both pass on halves of surrogate pairs, which UTF-8 cannot hold.
+        line = json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
         with self._sending, suppress(OSError):
-            self._connection.sendall(msgspec.json.encode(value) + b"\n")
+            self._connection.sendall(line + b"\n")
 
     def receive(self, kind: Any) -> Iterator[Any]:
         with suppress(OSError):
@@ -56,9 +69,17 @@ class Wire:
                 yield msgspec.json.decode(line, type=kind)
 
     def hang_up(self) -> None:
+        """Send no more, but go on receiving."""
         with suppress(OSError):
             self._connection.shutdown(socket.SHUT_WR)
 
+    def cut(self) -> None:
+        """Wake every thread that is sending or receiving, at both ends."""
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
+        self.cut()
         self._lines.close()
-        self._connection.close()
+        with self._sending:
+            self._connection.close()

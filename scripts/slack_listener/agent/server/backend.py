@@ -5,15 +5,15 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from slack_listener import logs
+from slack_listener import background, logs
 from slack_listener.agent import pending
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Conversation, Isolation, Job, Policy
+from slack_listener.agent.server import files
 from slack_listener.agent.server.api import Server
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.remote import Remote
@@ -72,8 +72,12 @@ class ServerBackend:
         return ServerSession(job, policy, self._remote(job.conversation), folder, report)
 
     def cancel(self, conversation: Conversation) -> None:
-        if conversation.server in self._servers and (remote := self._remote(conversation)).exists():
-            remote.end_work()
+        if conversation.server not in self._servers:
+            return
+        remote = self._remote(conversation)
+        exists = remote.exists()
+        remote.end_work(has_conversation=exists)  # A clone begins before its conversation does.
+        if exists:
             # Left pending, an action would be run by the next message from the web interface.
             remote.decline(pending.TURN_ENDED)
 
@@ -86,6 +90,12 @@ class ServerBackend:
             self._remote(conversation).delete()
             self._folder(thread, conversation).remove()
 
+    def prune(
+        self, channels: Collection[str], kept: Collection[ThreadKey], unused_seconds: float
+    ) -> None:
+        for server in self._servers.values():
+            files.prune(server, server.home() / FOLDER, channels, kept, unused_seconds)
+
     def link(self, conversation: Conversation) -> str:
         return f"{conversation.server}/conversations/{conversation.id}"
 
@@ -97,8 +107,7 @@ class ServerBackend:
         """Of the servers that answer. If none does, the last one's fault is raised."""
         servers, now = list(self._servers.values()), time.monotonic()
         asked = [each for each in servers if self._shunned_until.get(each, 0) <= now] or servers
-        with ThreadPoolExecutor(len(asked)) as pool:
-            counting = {each: pool.submit(each.running_count) for each in asked}
+        counting = {each: background.start_awaited("count", each.running_count) for each in asked}
         counts = {}
         for server, count in counting.items():
             try:

@@ -1,15 +1,19 @@
 """A job in the server's terms: its agent, model, policy and analyzer."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Job, Policy
+from slack_listener.settings import model as model_settings
 
 Json = dict[str, Any]
 
 OWNER_VARIABLE = "SLACK_LISTENER_CONVERSATION"  # Tells a conversation's processes from others.
+
+# A server knows only a number of attempts, so with these a hung model is reported in five minutes.
+MODEL_DEFAULTS = {"timeout": 150, "num_retries": 2}
+SDK_OUTPUT_TOKENS = 16_384  # The longest reply that the SDK asks for, unless told.
 
 POLICIES: dict[str, Json] = {
     "always": {"kind": "AlwaysConfirm"},
@@ -44,12 +48,12 @@ def analyzer(policy: Policy) -> Json:
 
 
 def llm(variables: Mapping[str, str]) -> Json:
-    """The server converts numbers and flags by itself, but not tables."""
-    fields: Json = {"usage_id": "agent"}
-    for name, value in variables.items():
-        is_table = value.startswith(("{", "[")) and name != "LLM_API_KEY"
-        fields[name.removeprefix("LLM_").lower()] = json.loads(value) if is_table else value
-    return fields
+    """The providers' own variables stay here: a server signs in with those that it has."""
+    return {**MODEL_DEFAULTS, **model_settings.fields(variables), "usage_id": "agent"}
+
+
+def output_limit(variables: Mapping[str, str]) -> int:
+    return int(llm(variables).get("max_output_tokens", SDK_OUTPUT_TOKENS))
 
 
 def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
@@ -71,7 +75,7 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
             "condenser": {
                 "kind": "LLMSummarizingCondenser",
                 "llm": {**model, "usage_id": "condenser"},
-                "max_size": 80,  # These two are those of the SDK's `default_condenser`.
+                "max_size": 80,  # These two are as in the embedded back end.
                 "keep_first": 4,
             },
             "agent_context": {"skills": skills, "system_message_suffix": job.instructions},

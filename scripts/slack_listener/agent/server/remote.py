@@ -40,6 +40,7 @@ class _Tokens(Struct):
 class _Metrics(Struct):
     accumulated_cost: float = 0.0
     accumulated_token_usage: _Tokens | None = None
+    token_usages: list[_Tokens] = []
 
     @property
     def usage(self) -> Usage:
@@ -88,6 +89,11 @@ class Remote:
         by_model = self._server.get(self._path, _Summary).stats.usage_to_metrics
         return sum((each.usage for each in by_model.values()), Usage())
 
+    def last_reply_tokens(self) -> int:
+        by_model = self._server.get(self._path, _Summary).stats.usage_to_metrics
+        calls = by_model.get("agent", _Metrics()).token_usages
+        return calls[-1].completion_tokens if calls else 0
+
     def create(self, definition: Json) -> bool:
         """False if the server has no room just now."""
         return self._post_unless_busy("/api/conversations", definition)
@@ -125,10 +131,11 @@ class Remote:
     def interrupt(self) -> None:
         self._post("interrupt")
 
-    def end_work(self) -> None:
+    def end_work(self, *, has_conversation: bool) -> None:
         mark = f"{definitions.OWNER_VARIABLE}={self._id}"
         command = self._server.start_shell(_END_COMMANDS, _END_SECONDS, mark=mark)
-        self.interrupt()
+        if has_conversation:
+            self.interrupt()
         self._server.wait_for_shell(command, _END_SECONDS)
 
     def _search(self, **query: str) -> Page[Entry]:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from slack_listener import background
-from slack_listener.agent import events, pending
+from slack_listener.agent import answers, events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Job, Note, Policy
 from slack_listener.agent.repository import CloneFailed
@@ -51,6 +51,7 @@ class ServerSession:
         self._notes = deque(job.notes)
         self._policy = policy
         self._wants_pause = False
+        self._spent_before: events.Usage | None = None
         self._server_policy = ""  # This is the last that the server was asked to follow.
         self._is_equipped = False
         self._has_model = False
@@ -99,7 +100,7 @@ class ServerSession:
 
     def _open(self) -> None:
         job = self._job
-        self._folder.create(job.repository, job.secrets)
+        self._folder.create(job.repository, job.secrets, owner=job.conversation.id)
         if not self._remote.exists():
             skills = self._folder.install_skills(job.skills)
             definition = definitions.conversation(job, self._folder.paths, skills)
@@ -112,6 +113,9 @@ class ServerSession:
             self._read()
             if transcript.answer is not None:
                 return self._answered(transcript.answer)
+            if transcript.dead_end:
+                self._remote.interrupt()
+                return transcript.dead_end
             if self._is_running():
                 self._watch()
             elif ending := self._move_on():
@@ -133,8 +137,15 @@ class ServerSession:
             return False
         self._was_cut_off &= before[1] == transcript.changes
         self._news_at = time.monotonic()
-        self._report(events.Spent(self._remote.spent()))
+        self._report_spending()
         return True
+
+    def _report_spending(self) -> None:
+        total = self._remote.spent()
+        self._report(events.Spent(total))
+        self._spent_before = self._spent_before or total
+        if self._job.allowance and total.since(self._spent_before).reaches(self._job.allowance):
+            self._wants_pause = True
 
     def _tell(self, event: Event) -> None:
         if isinstance(event, events.Started):
@@ -148,7 +159,10 @@ class ServerSession:
         if self._transcript.status == "running":
             self._detached.wait(LOOK_SECONDS)
             self._read()
-        return events.Answered(text)
+        text = answers.without_reasoning(text)
+        # A server does not say why a reply ended, but one that used every allowed token was cut.
+        is_cut = self._remote.last_reply_tokens() >= definitions.output_limit(self._job.llm)
+        return events.Answered(answers.marked_as_cut(text) if is_cut else text)
 
     def _is_running(self) -> bool:
         transcript, now = self._transcript, time.monotonic()
@@ -262,7 +276,8 @@ class ServerSession:
         A reloaded conversation may have lost the model's key, and sends an approved action's result
         without its call. The server's API offers no way to mend either before the model objects.
         """
-        is_unpaired = self._transcript.is_unproven and failure.cause is Cause.MODEL_REFUSED
+        is_refused = failure.cause in (Cause.MODEL_REFUSED, Cause.CONVERSATION_REFUSED)
+        is_unpaired = self._transcript.is_unproven and is_refused
         return is_unpaired or not (self._has_model or failure.cause is Cause.STUCK)
 
     def _set_model(self) -> None:

@@ -16,6 +16,8 @@ from slack_listener.agent.failures import cause_of
 _LABEL = re.compile(r'<slack_message id="([^"]*)"/>')
 _RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
 _STATE_UPDATE = "ConversationStateUpdateEvent"
+_FILTERED = "Your previous response was blocked by the model's content filter"  # The SDK's words.
+OVERFLOWS_ALLOWED = 3
 
 
 def label(request: str) -> str:
@@ -67,11 +69,13 @@ class Transcript:
         self.heard: set[str] = set()
         self.answer: str | None = None
         self.failure: Failed | None = None
+        self.dead_end: Failed | None = None  # The server would go on trying, to no purpose.
         self.is_ours = False  # The last message came from Slack.
         self.is_replied = False  # The agent has replied since the last message.
         self.is_released = False  # The pending action was let through.
         self.is_unproven = False  # It was, and the model has not replied since.
         self._lead = lead
+        self._overflows = 0  # Since the last message or action.
         self._owes_web_reply = False
         self._positions: dict[str, int] = {}
         self._pending: dict[str, Entry] = {}
@@ -95,6 +99,7 @@ class Transcript:
             return []
         self._place(entry)
         self._risks |= entry.risks
+        self._count_overflows(entry)
         if entry.kind == "MessageEvent" and entry.llm_message:
             return self._message(entry, [each.text for each in entry.llm_message.content])
         if entry.kind in _RESULTS:
@@ -105,7 +110,8 @@ class Transcript:
                 self._pending[entry.tool_call_id] = entry
         elif entry.kind == "ConversationErrorEvent":
             self.changes += 1
-            self.failure = Failed(cause_of(entry.code), f"{entry.code}: {entry.detail}")
+            detail = f"{entry.code}: {entry.detail}"
+            self.failure = Failed(cause_of(detail), detail)
         return []
 
     def _place(self, entry: Entry) -> None:
@@ -115,6 +121,14 @@ class Transcript:
             self._pending = {each.tool_call_id: each for each in kept}
         self._positions[entry.id] = len(self._positions)
         self.head_id = entry.id
+
+    def _count_overflows(self, entry: Entry) -> None:
+        if entry.kind in ("MessageEvent", "ActionEvent"):
+            self._overflows, self.dead_end = 0, None
+        elif entry.kind == "CondensationRequest":
+            self._overflows += 1
+            if self._overflows > OVERFLOWS_ALLOWED and self.is_in_turn:
+                self.dead_end = Failed(Cause.MODEL_WINDOW, "summaries did not make it fit")
 
     def _set_status(self, status: str) -> None:
         self.status = status
@@ -130,6 +144,9 @@ class Transcript:
             # Without a response id it is the SDK's refusal to show an image to a blind model.
             self._reply(text if entry.llm_response_id else None)
         if entry.source != "user":
+            return []
+        if texts and texts[-1].startswith(_FILTERED):
+            self.dead_end = Failed(Cause.MODEL_DECLINED, _FILTERED) if self.is_in_turn else None
             return []
         found = _LABEL.fullmatch(texts[-1]) if texts else None
         self.is_ours, self.is_replied, self.failure = bool(found), False, None

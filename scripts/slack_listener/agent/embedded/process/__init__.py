@@ -1,0 +1,1 @@
+"""The agent process. Nothing else imports openhands-sdk."""

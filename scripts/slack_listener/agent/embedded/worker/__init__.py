@@ -1,1 +1,0 @@
-"""The processes that load openhands-sdk. Nothing else imports it."""
