@@ -1,7 +1,9 @@
 """Describing a sandbox without a tick, and looking at its processes from outside."""
 
+import threading
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from slack_listener.agent.interface import Conversation, Job
@@ -42,3 +44,15 @@ def running(command):
         with suppress(OSError):
             count += path.read_bytes().replace(b"\0", b" ").strip() == command.encode()
     return count
+
+
+@contextmanager
+def web_server(handler, tls=None):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -127,6 +127,11 @@ def test_silence_ends_the_wait_but_not_the_command(box, monkeypatch):
     assert result.output == "late\n[The earlier command finished with exit code 1]\nnext"
 
 
+def test_command_that_never_falls_silent_does_not_hold_the_turn(box, monkeypatch):
+    monkeypatch.setattr(shell, "LONGEST_WAIT_SECONDS", 0.2)
+    assert "Still running" in box.run("while :; do echo .; sleep 0.01; done").text
+
+
 def test_background_job_is_not_blocked_by_its_own_output(box):
     box.run("(seq 100000; touch over) &")
     wait_until((box.folder.work / "over").exists, "the job")

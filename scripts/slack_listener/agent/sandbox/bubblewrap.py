@@ -27,6 +27,8 @@ _ACCOUNTS = {
 _OWN_HOSTS = {"/etc/hosts": "127.0.0.1 localhost sandbox\n::1 ip6-localhost\n"}
 # /proc is read-only because root needs no capability to write the kernel's settings.
 _KERNEL_FOLDERS = ("--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev")
+# These describe the machine in any namespace: its boot options, and the names of the user's keys.
+_TELLING_FILES = ("/proc/cmdline", "/proc/keys")
 
 
 def obstacle() -> str:
@@ -93,6 +95,8 @@ def _mounts(folder: ThreadFolder, view: paths.View, contents: Mapping[str, int])
     for name, fd in contents.items():
         yield from ("--ro-bind-data", str(fd), name)
     yield from _KERNEL_FOLDERS
+    for name in filter(os.path.exists, _TELLING_FILES):
+        yield from ("--ro-bind", os.devnull, name)
     yield from ("--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu")
     yield from ("--ro-bind", processes.PROGRAM, _PROGRAM)
     yield from _own_folders(folder)

@@ -47,6 +47,7 @@ def variables(
         **{f"{scheme}_proxy": address for scheme, address in proxies.items()},
         **{f"{scheme.upper()}_PROXY": address for scheme, address in proxies.items()},
         "NODE_USE_ENV_PROXY": "1",
+        "UV_LINK_MODE": "copy",  # Its cache is on another mount, and it would warn each time.
         **git_variables(job.secrets),
         **job.environment,
         **job.secrets,

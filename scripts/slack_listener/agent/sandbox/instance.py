@@ -59,7 +59,8 @@ class Instance:
         self._supervisor = _start_supervisor(spec, rules)
         if spec.isolation is Isolation.SANDBOX and not rules.is_open:
             ports = (PROXY_PORT, *rules.forwarded_ports)
-            listeners = {port: self._supervisor.listen(port) for port in ports}
+            with self._supervisor.closed_on_failure():
+                listeners = {port: self._supervisor.listen(port) for port in ports}
             self._proxy = Proxy(listeners, rules, spec.proxies, self._record_host)
         self._watch.start(self._supervisor.pid)
 
@@ -84,7 +85,8 @@ class Instance:
         return breach is None
 
     def check_caps(self) -> None:
-        self._watch.check_now()
+        """A command that is over in a moment may have passed a cap between two looks."""
+        self._watch.look(waits_for_count=True)
 
     def end_commands(self) -> None:
         self._supervisor.end([server.session for server in self.servers], spare_them=True)

@@ -1,6 +1,7 @@
 """Which of the machine's files the agent sees, and under which names."""
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,19 +54,21 @@ def around(root: Path, hidden: Collection[Path]) -> Iterator[Path]:
     """
     if root in hidden:
         return
-    if root.is_symlink() or not is_ancestor(root, hidden):
+    if root.is_symlink() or not _is_ancestor(root, hidden):
         yield root
         return
-    for child in root.iterdir():
-        yield from around(child, hidden)
+    with suppress(PermissionError):
+        for child in root.iterdir():
+            yield from around(child, hidden)
 
 
 def is_within(path: Path, folders: Iterable[Path]) -> bool:
     return not {path, *path.parents}.isdisjoint(folders)
 
 
-def is_ancestor(folder: Path, others: Iterable[Path]) -> bool:
-    return any(str(other).startswith(f"{str(folder).rstrip('/')}/") for other in others)
+def _is_ancestor(folder: Path, others: Iterable[Path]) -> bool:
+    prefix = str(folder).rstrip("/") + "/"  # Comparing text is several times quicker.
+    return any(str(other).startswith(prefix) for other in others)
 
 
 def _exists(path: Path) -> bool:

@@ -8,8 +8,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
@@ -21,6 +21,7 @@ PROGRAM = supervisor.__file__
 REPLY_SECONDS = 30
 ERROR_BYTES = 4000
 
+_KILLED = 137  # Also the exit code of a program that was lost with its supervisor.
 # If the machine runs out of memory, the kernel is to end these processes before the listener's.
 _FIRST_TO_GO = 'echo 800 2>/dev/null >/proc/self/oom_score_adj; exec "$@"'
 
@@ -55,7 +56,17 @@ class Supervisor:
         self._complaint = "it is closed"
 
     def confine(self, call_filter: bytes, ruleset: int | None, *, owns_devices: bool) -> None:
-        self._ask("confine", call_filter, owns_devices, fds=[] if ruleset is None else [ruleset])
+        fds = [] if ruleset is None else [ruleset]
+        with self.closed_on_failure():
+            self._ask("confine", call_filter, owns_devices, fds=fds)
+
+    @contextmanager
+    def closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except SandboxFailed:
+            self.close()
+            raise
 
     def listen(self, port: int) -> socket.socket:
         """A socket that listens on the sandbox's own loopback."""
@@ -146,13 +157,16 @@ class Process:
         self._owner = owner
         self._exit_code: int | None = None
         self._errors = b""
+        self._lock = threading.RLock()
         self._collecting = background.start("sandbox_stderr", lambda: self._collect(stderr))
 
     def wait(self, timeout: float | None = None) -> int | None:
         """The exit code as a shell would give it, or None if it is still running."""
         if self._exit_code is None and ready([self.exit_pipe], timeout):
-            code = self.exit_pipe.read(3) or b""
-            self._exit_code = int(code) if code.isdigit() else 137  # It died with its supervisor.
+            with self._lock:
+                if self._exit_code is None:
+                    code = self.exit_pipe.read(3) or b""
+                    self._exit_code = int(code) if code.isdigit() else _KILLED
         return self._exit_code
 
     def errors(self) -> str:
@@ -163,11 +177,13 @@ class Process:
 
     def close(self) -> None:
         """End it, and what it started."""
-        if not self.exit_pipe.closed:
-            self._owner.end([self.session])
-            self.wait(REPLY_SECONDS)
-        for file in (self.stdin, self.stdout, self.exit_pipe):
-            file.close()
+        with self._lock:
+            if not self.exit_pipe.closed:
+                self._owner.end([self.session])
+                if self.wait(REPLY_SECONDS) is None:
+                    self._exit_code = _KILLED
+            for file in (self.stdin, self.stdout, self.exit_pipe):
+                file.close()
 
     def _collect(self, stderr: FileIO) -> None:
         with stderr:

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -13,13 +14,15 @@ from slack_listener.agent.sandbox.terminal import Ending, Terminal
 
 SILENCE_SECONDS = 30
 SILENCE_AFTER_INPUT_SECONDS = 3  # A program that was given input is likely to wait for more.
+LONGEST_WAIT_SECONDS = 300  # Else a server that keeps logging would use up the whole turn.
 COMMAND_CHARACTERS = 1_000_000
 
 DESCRIPTION = f"""\
 Run a command in bash. The directory and variables carry over from one command to the next.
 
-* A command that prints nothing for {SILENCE_SECONDS} seconds, or outlasts its `timeout`, is left \
-running, and you get its output so far. Give slow commands a `timeout`.
+* You wait for `timeout` seconds. Without one, you wait until the command has printed nothing for \
+{SILENCE_SECONDS} seconds, and at most {LONGEST_WAIT_SECONDS}. It is then left running, and you \
+get its output so far. Give slow commands a `timeout`.
 * While one is running, call with `is_input=true` and: an empty `command`, to wait for more; a \
 line of text, to type it; or a key (`C-c`, `C-d`, `C-z`, any other `C-<letter>`, `ENTER`, `TAB`, \
 `ESC`, `BS`, `UP`, `DOWN`, `LEFT`, `RIGHT`, `HOME`, `END`, `PGUP`, `PGDN`).
@@ -121,7 +124,7 @@ class Shell:
         """What was written since the last result, with the end of a command that was left."""
         if self._terminal is None:
             return ""
-        ending = self._terminal.wait(0, of_silence=False)
+        ending = self._terminal.wait(0)
         earlier = self._terminal.take_output()
         if ending and self._is_unreported:
             self.directory = ending.directory or self.directory
@@ -149,18 +152,21 @@ class Shell:
     def _outcome(
         self, running: Terminal, timeout: float | None, silence: float, earlier: str = ""
     ) -> CommandResult:
-        seconds = silence if timeout is None else timeout
-        running.wait(seconds, of_silence=timeout is None)
+        started_at = time.monotonic()
+        if timeout is None:
+            running.wait(LONGEST_WAIT_SECONDS, silence)
+        else:
+            running.wait(timeout)
         self._instance.check_caps()
-        ending = running.wait(0, of_silence=False)
+        ending = running.wait(0)
         shown = self._shown(earlier + running.take_output())
         self._is_unreported = ending is None
         notes = self._instance.notes.take()
         if not self._can_write:
             notes.append("No file can be written until you free some space by deleting files.")
         if ending is None:
-            waited = "without output" if timeout is None else "in all"
-            notes.append(f"Still running after {seconds:g} seconds {waited}. {_CHOICES}")
+            waited = time.monotonic() - started_at
+            notes.append(f"Still running after a wait of {waited:.0f} seconds. {_CHOICES}")
             return CommandResult(shown, tuple(notes), None, self.directory)
         return self._finished(ending, shown, notes)
 

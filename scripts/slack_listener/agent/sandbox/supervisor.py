@@ -89,18 +89,21 @@ class _Requests:
 
     def end(self, fds: list[int], sessions: list[int], spare_them: bool) -> Reply:
         """Kill the processes of these sessions, or with `spare_them` all others."""
-        while doomed := [
-            pid for pid in descendants(os.getpid()) if _is_doomed(pid, sessions, spare_them)
-        ]:
-            # Stopping everything in one call lets no process fork faster than it is killed.
-            freezes = spare_them and os.getpid() == 1
-            if freezes:
-                _kill(-1, _signal.SIGSTOP)
+        # As the first process of a namespace, this can stop all the others in one call. Then none
+        # can fork faster than it is killed.
+        freezes = spare_them and os.getpid() == 1
+        if freezes:
+            _kill(-1, _signal.SIGSTOP)
+        while True:
+            everyone = descendants(os.getpid())
+            doomed = [pid for pid in everyone if _is_doomed(pid, sessions, spare_them)]
+            if not doomed:
+                break
             for pid in doomed:
                 _kill(pid, _signal.SIGKILL)
             time.sleep(0.001)
             self.reap()
-        if spare_them and os.getpid() == 1:
+        if freezes:
             _kill(-1, _signal.SIGCONT)
         return 0, []
 
@@ -140,7 +143,8 @@ def read_proc(pid: int, name: str) -> bytes:
 def _is_doomed(pid: int, sessions: list[int], spare_them: bool) -> bool:
     try:
         os.kill(pid, 0)  # Unconfined, a program may have become another user's.
-        return (os.getsid(pid) in sessions) != spare_them
+        # A program that has only just been forked is not in its own session yet.
+        return (pid in sessions or os.getsid(pid) in sessions) != spare_them
     except OSError:
         return False
 

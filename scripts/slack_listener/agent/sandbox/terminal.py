@@ -5,6 +5,7 @@ length. Each command then runs with the terminal as its streams. A marker writte
 terminal follows its last output, which tells the end of a command without any waiting.
 """
 
+import math
 import re
 import secrets
 import termios
@@ -88,13 +89,14 @@ class Terminal:
             write_all(self._bash.stdin, self._report(), WRITE_SECONDS)
         return was_taken
 
-    def wait(self, seconds: float, *, of_silence: bool) -> Ending | None:
-        """None if the command still runs after so long, or after so long without output."""
+    def wait(self, seconds: float, silence_seconds: float = math.inf) -> Ending | None:
+        """None if the command still runs after `seconds`, or has been silent for too long."""
         started_at = time.monotonic()
         with self._changed:
             while self._ending is None:
-                since = max(started_at, self._written_at) if of_silence else started_at
-                remaining = since + seconds - time.monotonic()
+                silent_since = max(started_at, self._written_at)
+                give_up_at = min(started_at + seconds, silent_since + silence_seconds)
+                remaining = give_up_at - time.monotonic()
                 if remaining <= 0:
                     break
                 self._changed.wait(min(remaining, threading.TIMEOUT_MAX))
