@@ -3,16 +3,15 @@
 from collections.abc import Callable
 
 from slack_listener.errors import Unavailable
-from slack_listener.slack.client import Throttled
 
 TRIES = 5
-LONGEST_WAIT_SECONDS = 65  # Covers Slack's longest usual Retry-After.
+LONGEST_WAIT_SECONDS = 65  # This covers Slack's longest usual Retry-After.
 LATER_SECONDS = 30
 
 
-class Patience:
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
+class Backoff:
+    def __init__(self, steady: Callable[[], float]) -> None:
+        self._steady = steady
         self.reset()
 
     def reset(self) -> None:
@@ -20,18 +19,18 @@ class Patience:
         self._due_at = 0.0
 
     def failed(self, error: Exception) -> None:
-        if isinstance(error, Throttled):
-            self._failures += 0.1
+        if isinstance(error, Unavailable) and error.retry_seconds:
+            self._failures += 0.1  # Being told when to come back is hardly a failure.
             wait = max(error.retry_seconds, 0.05)
         else:
             # A refusal will not mend itself in seconds.
             self._failures += 1 if isinstance(error, Unavailable) else TRIES
             wait = 0.25 * 2**self._failures if self._failures < TRIES else LATER_SECONDS
-        self._due_at = self._now() + wait
+        self._due_at = self._steady() + wait
 
     @property
     def wait_seconds(self) -> float:
-        return max(0.0, self._due_at - self._now())
+        return max(0.0, self._due_at - self._steady())
 
     @property
     def is_due(self) -> bool:

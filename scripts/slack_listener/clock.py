@@ -26,6 +26,11 @@ class Clock:
         """Slack's time, by which messages are dated and other machines' leases are judged."""
         return self.steady() + self._offset_seconds
 
+    @property
+    def is_disputed(self) -> bool:
+        """Whether it takes another response to know the time."""
+        return self._disputed_offset_seconds is not None
+
     def cautious(self) -> float:
         """The time to move a cursor to: the earliest that Slack has lately claimed it to be."""
         disputed = self._disputed_offset_seconds

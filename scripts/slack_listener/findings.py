@@ -1,12 +1,33 @@
 """What a check reports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
+from typing import Protocol
 
 from msgspec import Struct
 
 from slack_listener.errors import SetupError, Unavailable
+from slack_listener.settings import Settings
 from slack_listener.slack.client import Refused
+from slack_listener.slack.workspace import Workspace
+from slack_listener.state.records import Records
+
+
+class Setup(Protocol):
+    """What the check of a source or a tool may look at."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def slack(self) -> Workspace: ...
+
+    @property
+    def records(self) -> Records: ...
+
+    @property
+    def channels(self) -> set[str]:
+        """Those that the listener reads."""
 
 
 class Level(StrEnum):
@@ -21,6 +42,9 @@ class Finding(Struct):
     text: str
 
 
+type Check = Callable[[Setup], Iterable[Finding]]
+
+
 def ok(check: str, text: str) -> Finding:
     return Finding(check, Level.OK, text)
 
@@ -33,7 +57,7 @@ def fail(check: str, text: str) -> Finding:
     return Finding(check, Level.FAIL, text)
 
 
-def guarded(check: str, findings: Iterator[Finding]) -> Iterator[Finding]:
+def guarded(check: str, findings: Iterable[Finding]) -> Iterator[Finding]:
     """An error fails its own check, and the others still run."""
     try:
         yield from findings

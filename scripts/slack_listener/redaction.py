@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 MASK = "[secret]"
 
-_TOKEN_SHAPES = (
-    r"\bxox[abeprs][-.][\w.-]{10,}\w",
+TOKEN_SHAPES = (
+    r"\bxox[a-z][-.][\w.-]{10,}\w",
     r"\bxapp-[\w-]{10,}",
-    r"\bsk-[\w-]{24,}",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{20,}",
+    r"\bsk-[\w-]{16,}",
+    r"\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}",
     r"\bAKIA[A-Z0-9]{16}\b",
 )
 
@@ -22,10 +22,10 @@ class Mask:
         self.learn(secrets)
 
     def learn(self, secrets: Iterable[str]) -> None:
-        # Longest first, so that a secret which contains another leaves no remainder.
+        # The longest goes first, so that a secret which contains another leaves no remainder.
         self.known = sorted({*self.known, *filter(None, secrets)}, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for secret in self.known:
             text = text.replace(secret, "\0")
-        return re.sub("|".join(("\0", *_TOKEN_SHAPES)), MASK, text)
+        return re.sub("|".join(("\0", *TOKEN_SHAPES)), MASK, text)

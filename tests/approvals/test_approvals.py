@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from slack_listener.commands import decide
 from slack_listener.simulator import steps
 from slack_listener.threads import wording
 from tests.support.listener import run
@@ -92,7 +93,7 @@ def test_ordinary_reply_declines_and_is_read(listener, model, waiting):
 def test_approval_with_a_condition_is_not_one(listener, waiting):
     listener.reply(waiting, "!approve but only on staging")
     listener.tick()
-    assert (runs(listener, waiting), listener.answers(waiting)[-1]) == (0, wording.APPROVE_ALONE)
+    assert (runs(listener, waiting), listener.answers(waiting)[-1]) == (0, decide.APPROVE_ALONE)
 
 
 def test_undecided_action_expires_as_a_refusal(listener, slack, model, waiting):

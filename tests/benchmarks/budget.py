@@ -14,16 +14,16 @@ CHANNELS, THREADS, DAY = 500, 1000, 86_400
 def open_threads(listener):
     """Threads past the horizon, as the listener would have noted them. Each needs a call."""
     cost(listener, SLACK_READS_PER_MINUTE="1")
-    progress, now = listener.ledger.progress(), time.time()
+    scan, now = listener.scan, time.time()
     for n in range(THREADS):
         channel = listener.channels[n % CHANNELS]
         ts = listener.say("an old request", channel=channel, age_seconds=4 * DAY + n)
         cursor = ThreadCursor(float(ts), now - DAY, now - DAY, float(ts), followed_until=now + DAY)
-        progress.threads[f"{channel}:{ts}"] = cursor
-    for cursor in progress.channels.values():
+        scan.threads[f"{channel}:{ts}"] = cursor
+    for cursor in scan.channels.values():
         cursor.reach = now - 3 * DAY
-    progress.channels[listener.channel].active_at = now
-    listener.ledger.save_progress(progress)
+    scan.channels[listener.channel].active_at = now
+    scan.save(listener.ledger.records)
 
 
 def read_times(listener, method):

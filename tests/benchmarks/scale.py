@@ -71,9 +71,9 @@ def verbs(factor):
         cost(listener)
         yield "Past requests, SQLite", f"{PAST_REQUESTS * factor:,}"
         yield "Idle tick", shown(listener)
-        progress = listener.ledger.progress()
-        progress.pruned_at = 0
-        listener.ledger.save_progress(progress)
+        scan = listener.scan
+        scan.pruned_at = 0
+        scan.save(listener.ledger.records)
         yield "Idle tick with the hourly pruning", shown(listener)
         yield "Warm answer, Socket Mode", warm_answer(listener)
         tarball, settings = listener.folder / "out.tar.gz", listener.folder / "new.env"
@@ -119,7 +119,9 @@ def pure_parts(factor):
         for n in map(str, range(CALLS * factor)):
             call = Call(n, "terminal", {"command": prose(20)})
             for event in (Started(call), Completed(n, False)):
-                state = card.advance(state, event, "/work", Mask())
+                state = card.advance(
+                    state, event, partial(card.title_of, work_folder="/work", mask=Mask())
+                )
 
     answer = "\n".join(
         f"## {prose(3)}\n{prose(80)}\n```\n{prose(9)}\n```" for _ in range(100 * factor)

@@ -1,16 +1,15 @@
 import threading
 import time
+from functools import partial
 
 import pytest
 
 from slack_listener.agent.events import Call, Completed, Started
 from slack_listener.cards import card
-from slack_listener.cards.updater import Easel, Painter
-from slack_listener.clock import Clock
-from slack_listener.settings import load
+from slack_listener.cards.budget import CardBudget
+from slack_listener.cards.updater import CardUpdater
 from slack_listener.simulator import Call as ToolCall
 from slack_listener.simulator import Reply, steps
-from slack_listener.slack.workspace import Workspace
 from slack_listener.thread_key import ThreadKey
 from tests.support.listener import marker, run
 
@@ -30,25 +29,30 @@ def plan(message):
 
 
 class Turn:
-    """Feeds a painter events directly, for more and quicker steps than a model would give."""
+    """Feeds an updater events directly, for more and quicker steps than a model would give."""
 
-    def __init__(self, listener, easel=None):
-        clock = Clock()
-        self.easel = easel or Easel(Workspace(load(listener.env), clock), clock)
+    def __init__(self, listener, beside=None):
+        self.parts = beside.parts if beside else listener.assemble()
+        slack, clock = self.parts.slack, self.parts.clock
+        self.budget = beside.budget if beside else CardBudget(clock)
         self.ts = listener.say("request")
-        self.painter = Painter(self.easel, ThreadKey(listener.channel, self.ts), lambda: True)
-        self.canvas = self.painter.begin((listener.requester, listener.slack.team_id))
+        self.updater = CardUpdater(
+            slack, clock, self.budget, ThreadKey(listener.channel, self.ts), lambda: True
+        )
+        self.message = self.updater.begin((listener.requester, listener.slack.team_id))
         self._wait_until = listener.slack.wait_until
         self._wait_until(lambda: cards(listener, self.ts))
 
     def step(self, name, complete=True):
         events = [Started(Call(name, "terminal", {"command": name})), Completed(name, False)]
         for event in events[: 1 + complete]:
-            self.canvas.card = card.advance(self.canvas.card, event, "/work", str)
+            self.message.card = card.advance(
+                self.message.card, event, partial(card.title_of, work_folder="/work", mask=str)
+            )
 
     def end(self):
-        self.canvas.card = card.end(self.canvas.card, "Done")
-        self._wait_until(lambda: self.painter.is_clean, 90)
+        self.message.card = card.end(self.message.card, "Done")
+        self._wait_until(lambda: self.updater.is_clean, 90)
 
 
 def test_each_call_is_a_task_and_the_last_state_sums_up(listener, slack, model):
@@ -173,9 +177,8 @@ def test_stream_rolls_over_into_one_message(listener, slack, closes):
     [first] = slack.open_streams()
     if closes == "early":
         slack.stream_lifetime_seconds = 100
-    slack.clock_offset_seconds = turn.easel.clock.offset_seconds = (
-        280 if closes == "on time" else 101
-    )
+    slack.clock_offset_seconds = 280 if closes == "on time" else 101
+    turn.parts.clock._start += slack.clock_offset_seconds
     turn.step("next")
     slack.wait_until(lambda: slack.open_streams() not in ([], [first]))
     turn.end()
@@ -189,7 +192,7 @@ def test_stream_rolls_over_into_one_message(listener, slack, closes):
 def test_eight_turns_of_200_calls_get_no_429_and_break_no_limit(listener, slack):
     slack.rate_limits = True
     first = Turn(listener)
-    turns = [first, *(Turn(listener, first.easel) for _ in range(7))]
+    turns = [first, *(Turn(listener, first) for _ in range(7))]
     for n in range(200):
         for turn in turns:
             turn.step(f"step {n} " + "é" * 60)

@@ -82,9 +82,9 @@ def test_many_channels_lengthen_the_bound(doctor, slack):
 
 def test_stopped_cron_fails_but_a_new_listener_does_not(doctor, listener):
     assert "No tick has run yet" in doctor("warn")
-    progress = listener.ledger.progress()
-    progress.ticked_at = time.time() - 7200
-    listener.ledger.save_progress(progress)
+    scan = listener.scan
+    scan.ticked_at = time.time() - 7200
+    scan.save(listener.ledger.records)
     assert "No tick has finished for 2 h" in doctor()
 
 

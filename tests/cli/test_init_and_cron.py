@@ -46,7 +46,7 @@ def test_answers_become_a_cron_line_that_ticks(
     bare = {"HOME": listener.env["HOME"], "PATH": "/usr/bin:/bin"}
     tick = subprocess.run(["sh", "-c", command], env=bare, capture_output=True, cwd="/")
     assert (tick.returncode, tick.stdout, tick.stderr) == (0, b"", b"")
-    assert list(listener.ledger.progress().channels) == [listener.channel]
+    assert list(listener.scan.channels) == [listener.channel]
 
 
 def test_options_need_no_terminal_and_keep_the_rest_of_the_file(cli, slack, file, crontab):

@@ -49,6 +49,9 @@ def test_scopes_are_enough_and_each_is_used(cli, listener, slack, model, used, e
     question = listener.record(asked).turn.approval.ts
     slack.react(listener.channel, question, listener.requester, "white_check_mark")
     problems += listener.tick()
+    for _ in range(2):  # The second is past the hourly limit, and is only marked.
+        listener.ask()
+    problems += listener.tick(SLACK_REQUESTS_PER_HOUR="1")
 
     assert problems == []
     assert [each.content for each in slack.uploads] == [b"content"]
@@ -77,6 +80,7 @@ def test_silent_listener_gets_no_scope_that_writes(cli, listener, slack, used):
 
 
 def test_one_channels_setting_is_enough_to_need_a_scope(cli, listener):
+    listener.env["SLACK_REPLY_MODE"] = "none"
     assert "reactions:write" not in cli("manifest").out
     listener.configure('[channels.ops]\nreply_mode = "thread+reaction"')
     assert "reactions:write" in cli("manifest").out

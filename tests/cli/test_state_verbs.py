@@ -124,16 +124,16 @@ def test_explain_says_what_stands_in_the_way(cli, listener, slack, link):
 
 @pytest.mark.parametrize(("age_seconds", "code"), [(60, 0), (3600, 1)])
 def test_status_check_notices_when_ticks_stop(cli, listener, age_seconds, code):
-    progress = listener.ledger.progress()
-    progress.ticked_at = time.time() - age_seconds
-    listener.ledger.save_progress(progress)
+    scan = listener.scan
+    scan.ticked_at = time.time() - age_seconds
+    scan.save(listener.ledger.records)
     assert cli("status", "--check").code == code
 
 
 def test_status_reads_no_finished_thread(cli, listener, monkeypatch):
     ledger, touched = listener.ledger, []
     key = ThreadKey(listener.channel, "1700000000.000001")
-    ledger.save(Thread(key), ledger.hold(key))
+    ledger.save(Thread(key), ledger.hold(key), ledger.thread_and_home(key)[1])
     for name in ("get", "keys"):
         real = getattr(SqliteStore, name)
         monkeypatch.setattr(

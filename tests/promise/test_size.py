@@ -1,6 +1,5 @@
 """The state, and the cost of a tick or a turn, do not grow with the work that is done."""
 
-import queue
 import time
 import uuid
 from pathlib import Path
@@ -10,12 +9,13 @@ import pytest
 from slack_listener.slack import payloads
 from slack_listener.slack.message import Message
 from slack_listener.sources.intake import Intake
+from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.kv import KvStore
 from slack_listener.state.sqlite import SqliteStore
 from slack_listener.threads.ledger import Ledger
-from slack_listener.tick import upkeep
 from slack_listener.times import timestamp
-from slack_listener.turn.driver import drive
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.places import Places
 from tests.support.kv_proxy import kv_proxy
 from tests.support.listener import Listener
 from tests.support.past import copy_into, past_requests
@@ -47,45 +47,47 @@ def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(liste
     store, threads = SqliteStore(Path(":memory:")), list(conversations(listener, 1000, 10))
 
     def offer_all(**settings):
-        services = listener.services(
+        parts = listener.assemble(
             SLACK_REQUESTS_PER_HOUR="10000", SLACK_INCLUDE_THREAD_CONTEXT="off", **settings
         )
-        services.backend, services.ledger = StandIn(), Ledger(store, services.clock, 600)
-        intake = Intake(services.slack, services.ledger, services.clock)
-        assert services.slack.directory.me  # The first response sets the clock.
+        parts.backend, parts.ledger = StandIn(), Ledger(store, parts.clock, 600)
+        drivers = parts.drivers(Places(1), parts.clock.steady())
+        intake = Intake(parts.slack, parts.ledger, parts.clock, parts.names.settings_for)
+        assert parts.slack.directory.me  # The first response sets the clock.
         for thread in threads:
             for message in thread:
-                intake.offer(message)
-            drive(services, thread[0].thread, queue.SimpleQueue())
-        return services
+                intake.offer(message, is_unanswered=True)
+            drivers.drive(thread[0].thread, Inbox())
+        return parts
 
-    def prune(services):
-        while not upkeep.prune(services):
+    def prune(parts):
+        while not parts.upkeep.prune(ScanState()):
             pass
 
-    services = offer_all(SLACK_REPLY_MODE="none")
-    ledger = services.ledger
+    parts = offer_all(SLACK_REPLY_MODE="none")
+    ledger = parts.ledger
     assert sum(len(ledger.thread(key).outcomes) for key in ledger.thread_keys()) == 10_000
-    prune(services)
+    prune(parts)
     assert len(ledger.thread_keys()) == 1000
     approved = threads[0][0].thread
     assert ledger.use_approval(approved, "action")
-    prune(services)
+    prune(parts)
     assert not ledger.use_approval(approved, "action")
 
-    later_seconds = services.settings.retention_seconds + 86_400
-    slack.clock_offset_seconds = services.clock.offset_seconds = later_seconds
-    prune(services)
+    later_seconds = parts.settings.retention_seconds + 86_400
+    slack.clock_offset_seconds = later_seconds
+    parts.clock._start += later_seconds
+    prune(parts)
     marks = sorted(f"pruned:{channel}" for channel in listener.channels)
     assert store.keys("") == marks
     assert sum(len(store.get(key)) for key in marks) < 3000
     assert list((listener.state_dir / "threads").iterdir()) == []
 
-    services = offer_all(SLACK_REPLY_MODE="thread")
+    parts = offer_all(SLACK_REPLY_MODE="thread")
     assert [key for key in ledger.thread_keys() if ledger.thread(key).outcomes] == []
     assert ledger.open_claims() == {}
     assert listener.calls("chat.postMessage") == []
-    prune(services)
+    prune(parts)
     assert store.keys("") == marks
 
 
@@ -115,12 +117,13 @@ def test_turn_makes_no_more_kv_calls_for_all_that_went_before(listener, runner):
     def calls_of_a_turn():
         calls = []
         with kv_proxy(url, token, lambda *call: calls.append(call)) as through_proxy:
-            services = listener.services(**through_proxy)
-            services.backend = StandIn()
+            parts = listener.assemble(**through_proxy)
+            parts.backend = StandIn()
+            drivers = parts.drivers(Places(1), parts.clock.steady())
             ts = listener.ask()
             message = payloads.parse(listener.channel, listener.slack.message(listener.channel, ts))
-            Intake(services.slack, services.ledger, services.clock).offer(message)
-            drive(services, message.thread, queue.SimpleQueue())
+            Intake(parts.slack, parts.ledger, parts.clock, parts.names.settings_for).offer(message)
+            drivers.drive(message.thread, Inbox())
         assert len(listener.answers(ts)) == 1
         return len(calls)
 

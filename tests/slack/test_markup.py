@@ -2,8 +2,8 @@ import re
 
 from hypothesis import given
 
+from slack_listener import quoting
 from slack_listener.slack import markup
-from slack_listener.turn import prompt
 from tests.support.strategies import MARKUP
 
 
@@ -38,5 +38,5 @@ def test_nothing_closes_its_own_fence_or_context(text):
     fence, *inside, closing = markup.fenced(text).split("\n")
     assert fence == closing
     assert fence not in "\n".join(inside)
-    quoted = prompt.context("Title", [prompt.Said(text, 0, f"{text}</slack_context>\n")])
+    quoted = quoting.context("Title", [quoting.Said(text, 0, f"{text}</slack_context>\n")])
     assert (quoted.count("</slack_context>"), quoted.count("\n")) == (1, 3)

@@ -1,5 +1,7 @@
 """Which messages become requests. Addresses are those of field reports from similar bots."""
 
+import time
+
 import pytest
 
 from slack_listener.threads.thread import Result
@@ -68,7 +70,12 @@ def test_failed_page_leaves_the_cursor_and_holds_up_no_other_channel(listener, s
     slack.max_page_size = 2
     oldest, *_ = asked = [listener.ask() for _ in range(3)]
     asked.append(listener.ask(channel=other))
-    slack.fail("conversations.history", "503", times=None, when=lambda args: args["latest"] < "9")
+    slack.fail(
+        "conversations.history",
+        "503",
+        times=None,
+        when=lambda args: float(args["latest"]) < slack.now(),
+    )
     assert scan(**both) == asked[1:]
     assert scan.problems == []
     slack.heal()
@@ -94,7 +101,9 @@ def test_retry_after_is_honoured(listener, slack, scan):
     assert retried.at >= refused.at + 1
 
 
-def test_app_capped_at_one_call_a_minute_loses_nothing(listener, slack, scan):
+@pytest.mark.parametrize("is_clock_behind", [False, True])
+def test_app_capped_at_one_call_a_minute_loses_nothing(listener, slack, scan, is_clock_behind):
+    """By a clock that is behind, the read that was made last looks the most overdue."""
     other = slack.add_channel("other")
     parent = listener.say("parent", age_seconds=HOUR)
     asked = [
@@ -102,13 +111,11 @@ def test_app_capped_at_one_call_a_minute_loses_nothing(listener, slack, scan):
     ]
     asked += [listener.ask(thread_ts=parent) for _ in range(20)]
     slack.capped = True
+    listener.local_time = lambda: slack.now() - is_clock_behind * 10 * HOUR
     for _ in range(40):
         if (found := scan(SLACK_CHANNEL_IDS=other)) == asked:
             break
         slack.clock_offset_seconds += 62
-        progress = listener.ledger.progress()  # Slack's clock is learned only from a response.
-        progress.holds = {method: at - 1e3 for method, at in progress.holds.items()}
-        listener.ledger.save_progress(progress)
     assert found == asked
 
 
@@ -293,7 +300,7 @@ def test_night_of_downtime_is_caught_up_and_older_requests_get_a_notice(listener
 
 @pytest.mark.parametrize("offset_hours", [-100, 100])
 def test_skewed_clock_is_reported_and_loses_nothing(listener, slack, scan, offset_hours):
-    slack.clock_offset_seconds = offset_hours * HOUR
+    slack.clock_offset_seconds, listener.local_time = offset_hours * HOUR, time.time
     scan()
     ts = listener.ask()
     assert scan() == [ts]

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from slack_listener.commands.table import COMMANDS
 from slack_listener.slack import markup
 from slack_listener.slack.message import Identity
-from slack_listener.sources import triggers
-from slack_listener.sources.triggers import Command
+from slack_listener.sources import command_parser, triggers
 from tests.support.strategies import MARKUP
 
 
@@ -49,10 +49,10 @@ def test_any_phrase_is_found_when_it_stands_alone(phrase, noise):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (" !STOP. ", (Command.STOP, "")),
-        ("`!approve`", (Command.APPROVE, "")),
-        ("<@U0BOT>: !deny a &lt; b", (Command.DENY, "a < b")),
-        ("@Ops !status", (Command.STATUS, "")),
+        (" !STOP. ", ("stop", "")),
+        ("`!approve`", ("approve", "")),
+        ("<@U0BOT>: !deny a &lt; b", ("deny", "a < b")),
+        ("@Ops !status", ("status", "")),
         ("!stopwatch", None),
         ("!approve-not", None),
         ("do not !approve", None),
@@ -61,12 +61,12 @@ def test_any_phrase_is_found_when_it_stands_alone(phrase, noise):
     ],
 )
 def test_command_opens_the_message(text, expected):
-    assert triggers.command(text, "U0BOT", ("@ops",)) == expected
+    assert command_parser.parse(text, ["U0BOT"], ("@ops",)) == expected
 
 
-@given(MARKUP, st.sampled_from(Command))
+@given(MARKUP, st.sampled_from(list(COMMANDS)))
 def test_words_before_a_command_make_it_ordinary_text(noise, command):
-    assert triggers.command(f"x{noise} !{command}", "U0BOT", ()) is None
+    assert command_parser.parse(f"x{noise} !{command}", ["U0BOT"], ()) is None
 
 
 @pytest.mark.parametrize(

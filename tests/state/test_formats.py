@@ -30,7 +30,7 @@ def restore(listener, sample, request):
     return saved["threads"]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(each.name for each in SAMPLES.iterdir()))
 def test_stored_state_opens_and_carries_on(listener, model, store, version, request):
     threads = restore(listener, SAMPLES / str(version), request)
     recall = steps(run("cat note"), lambda prompt: f"Has it: {'kept' in prompt.results[0]}")

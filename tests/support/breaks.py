@@ -9,6 +9,7 @@ from slack_listener.delivery import find_posted
 from slack_listener.state.leases import Lease
 from slack_listener.state.records import Records
 from slack_listener.threads.ledger import Ledger
+from slack_listener.turn.verifier import Verifier
 
 
 def claim():
@@ -25,7 +26,13 @@ def claim():
 
 def marker_look_up():
     """No earlier try of a post is ever found."""
-    return _started(patch.object(find_posted, "keep_one", lambda *_: ""))
+    nothing = {"keep_one": lambda *_: "", "withdraw_later_copies": lambda *_: None}
+    return _started(patch.multiple(find_posted, **nothing))
+
+
+def second_record():
+    """Slack is not asked about requests from before a tick's life."""
+    return _started(patch.object(Verifier, "verify", lambda _: None))
 
 
 def lease_check():

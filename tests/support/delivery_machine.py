@@ -17,16 +17,16 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from slack_listener.delivery import deliverer
+from slack_listener.delivery import sender
 from slack_listener.settings import load
 from slack_listener.slack import payloads
 from slack_listener.sources.intake import Intake
+from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.leases import Lease
 from slack_listener.state.sqlite import SqliteStore
 from slack_listener.thread_key import ThreadKey
-from slack_listener.tick import upkeep
 from slack_listener.turn import endings
-from slack_listener.turn.driver import drive
+from slack_listener.turn.places import Places
 from tests.support.listener import Listener, marker
 from tests.support.stand_in import answered
 from tests.support.stepped import WRITES, SteppedTick, StillSlack, current
@@ -49,19 +49,21 @@ with_a_tick = precondition(lambda world: world.live)
 
 
 class World(RuleBasedStateMachine):
+    restores = True
+
     def __init__(self):
         super().__init__()
         self._stack = stack = ExitStack()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.slack = stack.enter_context(StillSlack())
         self.slack.post_visibility_lag_seconds = 2
-        self.listener = Listener(self.slack, SimpleNamespace(env={}), folder)
+        self.listener = stack.enter_context(Listener(self.slack, SimpleNamespace(env={}), folder))
         self.settings = load(self.listener.env | {"SLACK_LEASE_SECONDS": str(LEASE_SECONDS)})
         self.store = SqliteStore(Path(":memory:"))
         stack.callback(self.store.close)
         # What a real tick leaves to the wall clock is left to the rules.
         waiting = SimpleNamespace(sleep=lambda seconds: current.tick.sleep(seconds))
-        stack.enter_context(patch.object(deliverer, "time", waiting))
+        stack.enter_context(patch.object(sender, "time", waiting))
         stack.enter_context(patch.object(endings, "CRASHES_ALLOWED", float("inf")))
         stack.enter_context(
             patch.object(Lease, "keep_alive", lambda lease: setattr(current.tick, "lease", lease))
@@ -70,6 +72,7 @@ class World(RuleBasedStateMachine):
         self.key = ThreadKey(self.listener.channel, self.root)
         self.requests = [self.root]
         self.ticks = []
+        self.backup = {}
 
     @property
     def live(self):
@@ -145,7 +148,23 @@ class World(RuleBasedStateMachine):
     def prune_weeks_later(self, place, skip):
         self.settle()
         self.slack.time += self.settings.retention_seconds + 1
-        self._run_to(self._new_tick(lambda tick: upkeep.prune(tick.services)), place, skip)
+        self._run_to(self._new_tick(lambda tick: tick.parts.upkeep.prune(ScanState())), place, skip)
+
+    @rule()
+    def back_up(self):
+        self.backup = {key: self.store.get(key) for key in self.store.keys("")}
+
+    @precondition(lambda world: world.restores)
+    @rule()
+    def restore(self):
+        """The ticks are stopped first, as the manual asks. With no backup, the state is lost."""
+        for tick in self.live:
+            tick.run_to()
+        self.slack.time += 10
+        for key in self.store.keys(""):
+            self.store.delete(key)
+        for key, value in self.backup.items():
+            self.store.put(key, value)
 
     def start_before_post(self):
         self.start("post", 0)
@@ -179,12 +198,13 @@ class World(RuleBasedStateMachine):
 
     def _scan_and_drive(self, tick):
         """Its cursor is as stale as can be: every request is offered again."""
-        services = tick.services
-        intake = Intake(services.slack, services.ledger, services.clock)
+        parts = tick.parts
+        drivers = parts.drivers(Places(1), parts.clock.steady())
+        intake = Intake(parts.slack, parts.ledger, parts.clock, parts.names.settings_for)
         for ts in self.requests.copy():
             intake.offer(payloads.parse(self.key.channel, self.slack.message(self.key.channel, ts)))
-        if services.ledger.open_claims():
-            drive(services, self.key, tick)
+        if parts.ledger.open_claims():
+            drivers.drive(self.key, tick.inbox)
 
     def _new_tick(self, work):
         self.ticks.append(SteppedTick(self.slack, self.store, self.settings, work))

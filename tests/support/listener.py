@@ -4,19 +4,21 @@ import os
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from slack_listener.clock import Clock
 from slack_listener.settings import variables
 from slack_listener.simulator import Call
+from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.choice import open_store
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
 from slack_listener.tick import loop
-from slack_listener.tick.assembly import assemble, load_settings
+from slack_listener.tick.wiring import assemble, load_settings
 from tests.support.agent_process import lend
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +59,9 @@ class Listener:
         }
         self._shared_host = shared_host
         self._processes = []
+        self._opened = ExitStack()
+        self._stores = {}
+        self.local_time = slack.now  # Time passes on this machine as it does in Slack.
 
     def __enter__(self):
         return self
@@ -65,29 +70,39 @@ class Listener:
         for process in self._processes:
             process.kill()
             process.communicate()
+        self._opened.close()
 
     # Running it
 
     def tick(self, **settings):
         """Returns what it would tell the operator."""
-        return self._run(self.services(**settings))
+        return self.run(self.assemble(**settings))
 
     @contextmanager
     def listening(self, **settings):
-        services = self.services(**{"SLACK_LISTEN_SECONDS": "600", **settings})
+        parts = self.assemble(**{"SLACK_LISTEN_SECONDS": "600", **settings})
         with ThreadPoolExecutor(1) as pool:
-            ticking = pool.submit(self._run, services)
+            ticking = pool.submit(self.run, parts)
             try:
-                yield services
+                yield parts
             finally:
-                services.gone_by = time.time() + 2
+                parts.shutdown.begin(2)
                 ticking.result()
 
-    def services(self, **settings):
+    def assemble(self, **settings):
         found = variables(self.env | settings)
-        services = assemble(load_settings(found, None), found)
-        lend(services.backend, self._shared_host)
-        return services
+        parts = assemble(load_settings(found, None), found, clock=Clock(self.local_time))
+        for part in (parts.slack, parts.store, parts.presence):
+            self._opened.callback(part.close)
+        lend(parts.backend, self._shared_host)
+        if parts.settings.backend == "server":
+            self._opened.callback(parts.backend.close)
+        return parts
+
+    def run(self, parts):
+        loop.run(parts)
+        self.expect_no_defect()
+        return parts.problems.reported
 
     def spawn(self, *arguments, **settings):
         process = subprocess.Popen(
@@ -110,11 +125,6 @@ class Listener:
     def configure(self, toml):
         (self.folder / "channels.toml").write_text(toml)
         self.env["SLACK_LISTENER_CONFIG"] = "channels.toml"
-
-    def _run(self, services):
-        loop.run(services)
-        self.expect_no_defect()
-        return services.problems
 
     def expect_no_defect(self):
         assert not re.search(r'^\S+ error |"level": "error"', self.log, re.M), self.log
@@ -157,7 +167,23 @@ class Listener:
 
     @property
     def ledger(self):
-        return Ledger(open_store(self.env, self.state_dir), Clock(), 6)
+        return Ledger(self.store, Clock(self.slack.now), 6)
+
+    @property
+    def store(self):
+        token = self.env.get("AUTOMATION_KV_TOKEN")
+        if token not in self._stores:
+            self._stores[token] = self._opened.enter_context(
+                closing(open_store(self.env, self.state_dir))
+            )
+        return self._stores[token]
+
+    @property
+    def scan(self):
+        return ScanState.load(self.ledger.records)
+
+    def change_scan(self, **changes):
+        replace(self.scan, **changes).save(self.ledger.records)
 
     @property
     def log(self):

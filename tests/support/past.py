@@ -9,10 +9,12 @@ from slack_listener.agent.interface import Conversation
 from slack_listener.clock import Clock
 from slack_listener.slack.message import Message
 from slack_listener.sources.polling.cursors import ThreadCursor
-from slack_listener.sources.route import Decision, Reason
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.threads import following, turns
+from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
-from slack_listener.threads.thread import Outcome, Result, Thread, Turn
+from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.threads.thread import Result, Thread
 from slack_listener.times import DAY_SECONDS, timestamp
 
 PEOPLE = 50
@@ -33,14 +35,14 @@ def past_requests(listener, count):
 
 def follow(listener, store):
     """Have the listener watch those threads for replies, as it would. It must have run a tick."""
-    progress = listener.ledger.progress()
+    scan = listener.scan
     for key in Ledger(store, Clock(), 600).thread_keys():
         at = float(key.ts)
         parent = {"type": "message", "ts": key.ts, "user": listener.requester, "text": "a request"}
         listener.slack.channels[key.channel].add(parent)
-        cursor = progress.threads[str(key)] = ThreadCursor(at, at, at, at)
+        cursor = scan.threads[str(key)] = ThreadCursor(at, at, at, at)
         cursor.reached, cursor.followed_until = at, at + 14 * DAY_SECONDS
-    listener.ledger.save_progress(progress)
+    scan.save(listener.ledger.records)
 
 
 def copy_into(kv, store):
@@ -52,14 +54,17 @@ def copy_into(kv, store):
 
 
 def _finish(ledger, message):
-    at, turn = message.at, Turn([message.ts], message.at)
+    at, key = message.at, message.thread
+    request = Request(message.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), at)
     ledger.is_first_copy(message)
     ledger.rates.count(message)
-    ledger.spending.record(message.channel, turn, Usage(0.01, 100), at)
-    decision = Decision(Reason.MENTION)
-    outcome = Outcome(message.ts, message.user, decision, Result.ANSWERED, at, at, None, turn, at)
-    conversation = Conversation(str(uuid.uuid4()))
-    thread = Thread(message.thread, at, at, conversation=conversation, outcomes=[outcome])
-    lease = ledger.hold(message.thread)
-    ledger.save(thread, lease)
+    begun = turns.begin(following.notice(Thread(key), request, at), [request], at)
+    charged = turns.charge(
+        turns.replace_conversation(begun, Conversation(str(uuid.uuid4()))), Usage(0.01, 100), at
+    )
+    ledger.spending.record(message.channel, begun.turn, charged.turn)
+    lease = ledger.hold(key)
+    LeasedThread(ledger, key, lease).apply(
+        lambda _: turns.finish(charged, [request], Result.ANSWERED, (), at)
+    )
     lease.release()

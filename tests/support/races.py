@@ -2,14 +2,14 @@
 
 import time
 from collections import Counter
+from contextlib import closing
 
 from slack_listener.clock import Clock
 from slack_listener.slack.message import Message
-from slack_listener.sources.route import Decision, Reason
 from slack_listener.state.choice import open_store
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
-from slack_listener.threads.thread import Request
+from slack_listener.threads.request import Decision, Origin, Reason, Request
 from tests.support.ticks import processes
 
 RACERS = 8
@@ -22,7 +22,9 @@ def thread_of(round_number):
 
 def claim(ledger, key):
     message = Message(key.channel, key.ts, key.ts)
-    return ledger.claim(Request(message, Decision(Reason.MENTION), claimed_at=0.0))
+    return ledger.claim(
+        Request(key.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), claimed_at=0.0)
+    )
 
 
 def take_over(ledger, key):
@@ -31,9 +33,9 @@ def take_over(ledger, key):
 
 def leave_expired_leases(variables, folder, rounds):
     past = Clock(lambda: time.time() - 2 * LEASE_SECONDS)
-    ledger = Ledger(open_store(variables, folder), past, LEASE_SECONDS)
-    for number in range(rounds):
-        assert ledger.hold(thread_of(number))
+    with closing(open_store(variables, folder)) as store:
+        for number in range(rounds):
+            assert Ledger(store, past, LEASE_SECONDS).hold(thread_of(number))
 
 
 def race(reach, variables, folder, rounds, fittings=()):

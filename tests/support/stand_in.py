@@ -6,7 +6,7 @@ import uuid
 
 from slack_listener.agent import events
 from slack_listener.agent.interface import Conversation, Isolation
-from tests.support.ticks import adjust_services
+from slack_listener.tick import wiring
 
 ANSWER = "This answers"
 
@@ -19,7 +19,7 @@ class StandIn:
 
     def __call__(self):
         """As a fitting of a tick process."""
-        adjust_services(lambda services: setattr(services, "backend", self))
+        wiring.open_backend = lambda *_: self
 
     def start(self, job, policy, report):
         return _Session(job, report, random.uniform(0, self._longest_seconds))

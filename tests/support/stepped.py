@@ -1,20 +1,18 @@
 """Ticks that move one call at a time, on a clock that a test turns.
 
-Each is the real intake, driver, ledger and courier on a thread of its own. It stops before every
+Each is the real intake, driver, ledger and deliverer on a thread of its own. It stops before every
 store call and Slack call until it is told to go on, so a test chooses the interleaving.
 """
 
-import queue
 import threading
 from contextlib import suppress
-from types import SimpleNamespace
 
 from slack_listener.errors import LeaseLost, Unavailable
 from slack_listener.redaction import Mask
 from slack_listener.simulator import SlackSimulator
 from slack_listener.slack.workspace import Workspace
-from slack_listener.threads.ledger import Ledger
-from slack_listener.turn.services import Services
+from slack_listener.tick.wiring import Parts
+from slack_listener.turn.inbox import Inbox
 from tests.support.stand_in import StandIn
 from tests.support.ticks import WatchedStore
 
@@ -36,27 +34,50 @@ class Killed(BaseException):
     pass
 
 
+class _SteppedClock:
+    """As in a real tick, its idea of Slack's time can be wrong until the next response."""
+
+    is_disputed = False
+
+    def __init__(self, tick):
+        self._tick = tick
+
+    def steady(self):
+        return self._tick._slack.time
+
+    def now(self):
+        return self.steady() + self._tick.skew_seconds
+
+    cautious = now
+
+    def agreed(self):
+        return min(self.now(), self.steady())
+
+    def observe(self, *_):
+        self._tick.skew_seconds = 0.0
+
+
 class SteppedTick:
     def __init__(self, slack, store, settings, work):
         self.next_call = None  # What it has stopped before. None once it has ended.
         self.error = None
         self.lease = None
-        self.skew_seconds = 0.0  # As in a real tick, Slack's next response corrects it.
+        self.skew_seconds = 0.0
         self._slack = slack
         self._fault = None
         self._is_killed = False
         self._is_stop = lambda operation, key: True
         self._calls = 0
         self._go, self._stopped = threading.Semaphore(0), threading.Semaphore(0)
-        clock = SimpleNamespace(
-            now=lambda: slack.time + self.skew_seconds,
-            steady=lambda: slack.time,
-            observe=self._observe,
-        )
-        workspace = Workspace(settings, clock)
-        self._api_call, workspace.client.web.api_call = workspace.client.web.api_call, self._call
-        ledger = Ledger(WatchedStore(store, self._watch), clock, settings.lease_seconds)
-        self.services = Services(settings, clock, Mask(()), ledger, workspace, StandIn(), dict)
+        clock = _SteppedClock(self)
+        self.workspace = Workspace(settings, clock)
+        web = self.workspace.client.web
+        self._api_call, web.api_call = web.api_call, self._call
+        watched = WatchedStore(store, self._watch)
+        self.parts = Parts(settings, clock, Mask(()), watched, self.workspace, StandIn(), dict)
+        self.parts.ledger.leases._presence = None  # Its death can only be waited out.
+        self.inbox = Inbox()
+        self.inbox.wait = self._wait  # Waiting is what makes time pass.
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
         self._thread.start()
         self._stopped.acquire()
@@ -85,13 +106,10 @@ class SteppedTick:
             with suppress(LeaseLost):
                 self.lease.renew()
 
-    def get(self, timeout):
-        """As the driver's inbox: waiting is what makes time pass."""
-        self.sleep(timeout)
-        raise queue.Empty
-
-    def put(self, knock):
-        pass
+    def _wait(self, seconds):
+        if not self.inbox._woken.is_set():
+            self.sleep(seconds)
+        self.inbox._woken.clear()
 
     def sleep(self, seconds):
         if seconds:
@@ -106,6 +124,8 @@ class SteppedTick:
             pass
         except Exception as error:
             self.error = error
+        self.workspace.close()
+        self.parts.presence.close()
         self.next_call = None
         self._stopped.release()
 
@@ -133,6 +153,3 @@ class SteppedTick:
             if self._fault:
                 self._slack.fail(method, "drop" if self._fault == "lost" else "drop_after")
         return self._api_call(method, **arguments)
-
-    def _observe(self, *_):
-        self.skew_seconds = 0.0

@@ -6,8 +6,8 @@ import sys
 import threading
 from multiprocessing.connection import wait
 
-from slack_listener.tick import assembly
 from slack_listener.tick import main as tick
+from slack_listener.tick import wiring
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload([tick.__name__, "slack_listener.state.kv", __name__])
@@ -40,18 +40,14 @@ def _run(env, fittings):
 
 def adjust_backend(change):
     """In a tick's process: have `change(backend)` called once the back end is made."""
-    adjust_services(lambda services: change(services.backend))
+    open_backend = wiring.open_backend
 
+    def open_and_change(*arguments):
+        backend = open_backend(*arguments)
+        change(backend)
+        return backend
 
-def adjust_services(change):
-    assemble = tick.assemble
-
-    def assemble_and_change(*arguments, **options):
-        services = assemble(*arguments, **options)
-        change(services)
-        return services
-
-    tick.assemble = assemble_and_change
+    wiring.open_backend = open_and_change
 
 
 class WatchedStore:
@@ -78,7 +74,7 @@ class ReportedWrites:
         self._connection = connection
 
     def __call__(self):
-        open_store, lock = assembly.open_store, threading.Lock()
+        open_store, lock = wiring.open_store, threading.Lock()
 
         def report(phase, operation, key):
             if operation in ("create", "put", "delete"):
@@ -86,4 +82,4 @@ class ReportedWrites:
                     self._connection.send((phase, operation, key))
                     self._connection.recv()
 
-        assembly.open_store = lambda *arguments: WatchedStore(open_store(*arguments), report)
+        wiring.open_store = lambda *arguments: WatchedStore(open_store(*arguments), report)

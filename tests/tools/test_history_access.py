@@ -3,8 +3,7 @@ import itertools
 import pytest
 
 from slack_listener.slack.message import Channel, Identity, Message
-from slack_listener.sources.route import Decision, Reason
-from slack_listener.threads.thread import Request
+from slack_listener.threads.request import Decision, Origin, Reason, Request
 from slack_listener.tools.history import access
 
 ME = Identity("U0BOT", "B0BOT", "T1")
@@ -33,7 +32,8 @@ ALLOWED = {(): True, ("C2", "D2"): True, ("#eng",): True, ("C3",): False, ("#oth
 
 def request(channel, user="U1", bot_id="", from_bot=False, retry=0):
     message = Message(channel, "1.0", "1.0", user=user, bot_id=bot_id)
-    return Request(message, Decision(Reason.MENTION, from_bot=from_bot), 0, retry)
+    origin = Origin.RETRY if retry else Origin.MESSAGE
+    return Request(message.ts, origin, message, Decision(Reason.MENTION, from_bot=from_bot), 0)
 
 
 def may_read(origin, place, listed, target, allowed):

@@ -4,8 +4,9 @@ import threading
 
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
+from slack_listener.commands import decide, stop
+from slack_listener.commands.table import help_text
 from slack_listener.simulator import Reply, steps
-from slack_listener.threads import wording
 from tests.support.listener import run
 
 DAY = 86_400
@@ -85,7 +86,7 @@ def test_thread_is_let_go_and_then_pruned(listener, slack):
     listener.tick()
     assert len(listener.answers(ts)) == 1
     assert listener.ledger.thread_keys() == []
-    assert listener.ledger.progress().threads == {}
+    assert listener.scan.threads == {}
     assert not listener.work(ts).parent.exists()
 
 
@@ -175,7 +176,7 @@ def test_reply_that_the_agent_never_read_gets_a_turn_of_its_own(listener, slack,
 def test_commands_do_not_call_the_model(listener, model):
     asked = [listener.ask(each) for each in ("!help", "!status", "!stop", "!approve")]
     listener.tick()
-    expected = [wording.HELP, "Idle.", wording.NOTHING_TO_STOP, wording.NOTHING_TO_DECIDE]
+    expected = [help_text(), "Idle.", stop.NOTHING_TO_STOP, decide.NOTHING_TO_DECIDE]
     assert [listener.answers(ts) for ts in asked] == [[each] for each in expected]
     assert model.prompts == []
 

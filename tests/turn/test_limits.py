@@ -88,8 +88,18 @@ def test_flood_from_one_person_is_refused_and_others_are_not(listener, slack, mo
     other = listener.ask(user=slack.add_user("colleague"))
     listener.tick(SLACK_REQUESTS_PER_HOUR="2")
     refusal = failures.NOTICES[Cause.RATE_LIMIT]
-    assert [listener.answers(ts)[0] for ts in flood] == ["The answer."] * 2 + [refusal] * 2
+    assert [listener.answers(ts) for ts in flood[:2]] == [["The answer."]] * 2
+    refused = [(listener.answers(ts), slack.reactions(listener.channel, ts)) for ts in flood[2:]]
+    assert sorted(refused) == [([], {"warning"}), ([refusal], set())]
     assert listener.answers(other) == ["The answer."]
+
+
+def test_without_the_scope_to_mark_them_each_refused_request_is_told(listener, slack):
+    slack.scopes.discard("reactions:write")
+    flood = [listener.ask() for _ in range(3)]
+    listener.tick(SLACK_REQUESTS_PER_HOUR="1")
+    refusal = [failures.NOTICES[Cause.RATE_LIMIT]]
+    assert [listener.answers(ts) for ts in flood] == [["The answer."], refusal, refusal]
 
 
 def test_hourly_limit_holds_for_a_backlog_that_outlasts_pruning(listener, slack):

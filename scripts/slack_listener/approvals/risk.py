@@ -7,7 +7,7 @@ from typing import NamedTuple
 from slack_listener.agent.events import Call
 from slack_listener.agent.interface import Isolation
 
-HARMLESS_TOOLS = frozenset({"finish", "think", "slack", "invoke_skill"})
+HARMLESS_TOOLS = frozenset({"finish", "think", "invoke_skill"})
 
 _ARGUMENTS = r"\b[^\n;|&]{0,500}?"  # Bounded, so that no input makes a search slow.
 
@@ -36,23 +36,28 @@ _ANY_PATTERN = re.compile("|".join(PATTERNS.values()), re.IGNORECASE | re.MULTIL
 
 class ApprovalPolicy(NamedTuple):
     name: str
+    unasked: frozenset[str] = frozenset()  # These further tools never need approval.
 
     @property
     def patterns(self) -> Mapping[str, str]:
         return PATTERNS
 
     def asks(self, calls: Sequence[Call]) -> bool:
-        acting = [call for call in calls if call.tool not in HARMLESS_TOOLS]
+        acting = [call for call in calls if call.tool not in HARMLESS_TOOLS | self.unasked]
         if self.name == "risky":
             return any(map(_is_risky, acting))
         return self.name != "never" and bool(acting)
 
 
-def policy_for(chosen: str, isolation: Isolation) -> ApprovalPolicy:
+def policy_for(
+    chosen: str, isolation: Isolation, unasked: frozenset[str] = frozenset()
+) -> ApprovalPolicy:
     """Commands run unattended only in a sandbox, or where the operator said so knowingly."""
     if isolation is Isolation.MISSING:
-        return ApprovalPolicy("always")
-    return ApprovalPolicy(chosen or ("risky" if isolation is Isolation.SANDBOX else "always"))
+        return ApprovalPolicy("always", unasked)
+    return ApprovalPolicy(
+        chosen or ("risky" if isolation is Isolation.SANDBOX else "always"), unasked
+    )
 
 
 def _is_risky(call: Call) -> bool:

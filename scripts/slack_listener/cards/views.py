@@ -15,7 +15,7 @@ OPEN_MARKER, ENDED_MARKER = "card:open", "card:ended"
 LIFETIME_SECONDS = 270
 TASK_LIMIT = 48
 BYTE_LIMIT = 9_000
-CARRIED_TASKS = 8  # Shown again on the stream that takes over.
+CARRIED_TASKS = 8  # So many are shown again on the stream that takes over.
 
 
 class Stream:

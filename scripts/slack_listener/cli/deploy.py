@@ -1,12 +1,15 @@
 """Create or update the listener on an OpenHands automation runner."""
 
 import argparse
+import hashlib
 import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from slack_listener.errors import SetupError
+from slack_listener.runner import DEPLOYMENT_VARIABLE
 from slack_listener.runner.automations import Capabilities
 from slack_listener.runner.deployment import SOCKET_SOURCE, Deployment, Plan
 from slack_listener.runner.shipped_settings import needed_secrets, settings_files
@@ -17,6 +20,11 @@ from slack_listener.settings import Settings, load_without_secrets, values, vari
 SCHEDULES = {"poll": "* * * * *", "push": "*/5 * * * *"}
 SHORTEST_TIMEOUT_SECONDS = 60
 LONGEST_TIMEOUT_SECONDS = 1800
+SHARED_SERVER_WARNING = (
+    "Every action will wait for approval. With no AGENT_SERVER_URLS, turns run on the agent-server"
+    " that keeps the Slack token, where a command can read it. Give it a server of its own, or"
+    " accept that with AGENT_CONFINEMENT=off."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,13 +58,17 @@ def run(args: argparse.Namespace) -> int:
     settings = load_without_secrets(found)
     signing_secret = _signing_secret(args, found)
     files = settings_files(found, settings)
-    # Outside the run's directory, and apart from any other listener on that machine.
+    # The state is kept outside the run's directory, apart from any other listener's.
     files[".env"] += f"SLACK_STATE_DIR=~/.local/state/slack-listener-runs/{args.name}\n".encode()
+    digest = hashlib.sha256(build_tarball(files)).hexdigest()[:12]
+    files[".env"] += f"{DEPLOYMENT_VARIABLE}={digest}\n".encode()
     tarball = build_tarball(files)
 
     deployment = Deployment(found, args.name)
-    plan = _plan(args, settings, deployment.api.capabilities())
+    plan = replace(_plan(args, settings, deployment.api.capabilities()), deployment=digest)
     _check(args, deployment, plan, needed_secrets(found, settings))
+    if settings.backend == "server" and not settings.server_urls and settings.confinement:
+        print(SHARED_SERVER_WARNING)
     action = "update" if deployment.listener else "create"
     if args.dry_run:
         print(f"Would {action} {args.name} at {deployment.url}, from {len(tarball):,} bytes:")

@@ -8,11 +8,12 @@ import argparse
 from collections.abc import Iterator
 
 from slack_listener.cli import options
-from slack_listener.cli.checks import machine, model, posting, slack_app
+from slack_listener.cli.checks import machine, model, posting, sandbox, slack_app
 from slack_listener.cli.listener import Listener
-from slack_listener.cli.terminal import count, report, say
+from slack_listener.cli.terminal import report, say
 from slack_listener.errors import SetupError
 from slack_listener.findings import Finding, Level, as_lines, fail, guarded, warn
+from slack_listener.threads.wording import count
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +56,7 @@ def _examine(args: argparse.Namespace) -> Iterator[Finding]:
         yield fail("post", "--post needs SLACK_BOT_TOKEN, which is not set here.")
     else:
         yield warn("token", "Slack was not checked: SLACK_BOT_TOKEN is not set here.")
-    yield from machine.confinement(listener)
+    yield from sandbox.confinement(listener)
     yield from guarded("last tick", machine.schedule(listener))
     if not args.skip_model:
         yield from guarded("model", model.models(listener))

@@ -11,7 +11,8 @@ from collections import Counter
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports.rehearsal import Rehearsal, Routed, rehearse
-from slack_listener.cli.terminal import count, report, when
+from slack_listener.cli.terminal import report, when
+from slack_listener.threads.wording import count
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 

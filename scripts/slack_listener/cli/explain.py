@@ -11,15 +11,17 @@ from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports.attempts import Attempt, Phase
 from slack_listener.cli.reports.explanation import Explanation, explain
-from slack_listener.cli.terminal import count, report, when
+from slack_listener.cli.terminal import report, when
 from slack_listener.slack import markup
 from slack_listener.threads import wording
 from slack_listener.threads.thread import Turn
+from slack_listener.threads.wording import count
 
 _STANDING = {
     Phase.QUEUED: "It waits for a tick, a free worker or an earlier turn in its thread.",
     Phase.RUNNING: "It is running.",
     Phase.SET_ASIDE: "No tick has it now. The next one carries on.",
+    Phase.STOPPING: "It was stopped, but its agent has yet to be reached.",
     Phase.UNDELIVERED: "Its answer is kept, and has yet to be posted.",
 }
 
@@ -69,6 +71,7 @@ def _effort(turn: Turn) -> Iterator[str]:
     crashed = f", {turn.crashes} crashed" if turn.crashes else ""
     yield f"{effort} · {count(turn.sessions, 'agent start')}{crashed}"
     yield from map(markup.readable, turn.decisions)
-    if approval := turn.approval:
+    approval = turn.approval
+    if approval:
         who = " or ".join(approval.deciders) or "nobody, as a bot asked"
         yield f"It waits until {when(approval.expires_at)} for approval by {who}."

@@ -22,7 +22,7 @@ from slack_listener.errors import SetupError
 from slack_listener.findings import Level, as_lines
 from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load, values
 from slack_listener.settings.sources import read_env_file
-from slack_listener.slack import scopes
+from slack_listener.slack.scopes import Wanted
 
 CHANNELS_SHOWN = 30
 
@@ -92,11 +92,15 @@ class _Setup:
             if not args.direct_messages and confirm("Should it answer direct messages?"):
                 self._new["SLACK_DIRECT_MESSAGES"] = "true"
         settings = self.listener().settings
-        wanted = manifest.features(settings, private=args.private, socket_mode=args.socket_mode)
+        wanted = Wanted(settings, args.private, args.socket_mode)
         if is_new:
-            link = manifest.create_link(scopes.manifest(args.name, wanted))
+            link = manifest.create_link(manifest.app(args.name, wanted))
             say("Open this link, create the app, and install it in your workspace:", "", link, "")
-        needed = {"bot_token": True, "user_token": wanted.search, "app_token": wanted.socket_mode}
+        needed = {
+            "bot_token": True,
+            "user_token": settings.searches,
+            "app_token": wanted.opens_socket,
+        }
         for name in (name for name, is_needed in needed.items() if is_needed):
             self._obtain_token(name)
 

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 
+from slack_listener.channels.names import ChannelNames
+from slack_listener.channels.watched import Watched, can_answer_in, resolve
 from slack_listener.cli import terminal
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
@@ -14,13 +17,18 @@ from slack_listener.slack.client import Refused
 from slack_listener.slack.message import Message
 from slack_listener.slack.permalink import Permalink
 from slack_listener.slack.workspace import Workspace
-from slack_listener.sources import watched
 from slack_listener.sources.intake import Intake
-from slack_listener.sources.route import Decision, ThreadView
+from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.choice import open_store
+from slack_listener.state.presence import Presence
+from slack_listener.state.records import Records
 from slack_listener.state.sqlite import FILE_NAME, SqliteStore
 from slack_listener.state.store import Store
+from slack_listener.threads.following import ThreadView
 from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Decision
+
+opened = ExitStack()  # Whatever a verb opens is closed when it ends.
 
 
 class Listener:
@@ -48,7 +56,9 @@ class Listener:
 
     @cached_property
     def ledger(self) -> Ledger:
-        ledger = Ledger(self._open_store(), self.clock, self.settings.lease_seconds)
+        store = opened.enter_context(closing(self._open_store()))
+        presence = Presence(self.settings.state_dir)
+        ledger = Ledger(store, self.clock, self.settings.lease_seconds, presence)
         ledger.header()
         return ledger
 
@@ -56,26 +66,44 @@ class Listener:
     def slack(self) -> Workspace:
         if not self.settings.bot_token:
             raise SetupError("This needs Slack, and SLACK_BOT_TOKEN is not set. Run `init`.")
-        return Workspace(self.settings, self.clock)
+        return opened.enter_context(closing(Workspace(self.settings, self.clock)))
 
     @cached_property
-    def scope(self) -> watched.Scope:
-        return watched.resolve(self.settings, self.slack.directory)
+    def names(self) -> ChannelNames:
+        return ChannelNames(self.settings, self.slack.directory, self.records, saves=False)
+
+    @cached_property
+    def watched(self) -> Watched:
+        return resolve(self.settings, self.slack.directory, self.names)
+
+    @property
+    def channels(self) -> set[str]:
+        return self.watched.channels
+
+    @property
+    def records(self) -> Records:
+        return self.ledger.records
+
+    @cached_property
+    def scan(self) -> ScanState:
+        return ScanState.load(self.records)
 
     def watches(self, channel: str) -> bool:
-        return channel in self.scope.channels or (
-            self.settings.searches and watched.can_answer_in(channel, self.slack.directory)
+        return channel in self.channels or (
+            self.settings.searches and can_answer_in(channel, self.slack.directory)
         )
 
     def decide(
         self, message: Message, thread_of: Callable[[Message], ThreadView] | None = None
     ) -> Decision:
-        return Intake(self.slack, self.ledger, self.clock).decide(message, thread_of)
+        return Intake(self.slack, self.ledger, self.clock, self.names.settings_for).decide(
+            message, thread_of
+        )
 
     def excerpt(self, message: Message) -> str:
         """Only the bot is named: other names would cost a call each."""
         me = self.slack.directory.me
-        names = {me.user: me.name}
+        names = dict.fromkeys(me.ids, me.name)
         text = markup.readable(message.whole_text, lambda user: names.get(user, user))
         return terminal.excerpt(text)
 

@@ -61,12 +61,14 @@ def _define(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentPars
 
 
 def _run(args: argparse.Namespace) -> int:
+    from slack_listener.cli.listener import opened
     from slack_listener.cli.terminal import complain
     from slack_listener.errors import SetupError, Unavailable
     from slack_listener.slack.client import Refused
 
     try:
-        return int(args.run(args))
+        with opened:
+            return int(args.run(args))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # As after `| head`.

@@ -11,9 +11,10 @@ from urllib.parse import quote
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import report
-from slack_listener.settings import Settings
 from slack_listener.slack import scopes
-from slack_listener.slack.scopes import Features
+from slack_listener.slack.scopes import Scope, Wanted
+from slack_listener.sources.table import SOURCES
+from slack_listener.tools.table import TOOLS
 
 NAME_CHARACTERS = 35
 
@@ -32,27 +33,23 @@ def add_app_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    wanted = features(Listener().settings, private=args.private, socket_mode=args.socket_mode)
-    report(scopes.manifest(args.name, wanted._replace(push=args.push)), _lines, as_json=args.json)
+    wanted = Wanted(Listener().settings, args.private, args.socket_mode, args.push)
+    report(app(args.name, wanted), _lines, as_json=args.json)
     return 0
 
 
-def features(settings: Settings, *, private: bool = False, socket_mode: bool = False) -> Features:
-    """What is on in any channel."""
-    variants, searches = settings.variants, settings.searches
-    reads_other_channels = settings.history_cross_channel_users and any(
-        each.history_tool for each in variants
+def needed_scopes(wanted: Wanted) -> list[Scope]:
+    """Those of answering, and of every source and tool."""
+    needs = (
+        scopes.for_answering,
+        *(each.scopes for each in SOURCES),
+        *(each.scopes for each in TOOLS.values()),
     )
-    return Features(
-        posts=any(each.reply_mode != "none" for each in variants),
-        reacts=any(each.reply_mode == "thread+reaction" for each in variants),
-        approvals=any(each.approval != "never" for each in variants),
-        files=settings.file_limit_mb > 0,
-        private_channels=private or searches or bool(reads_other_channels),
-        direct_messages=settings.direct_messages,
-        search=searches,
-        socket_mode=socket_mode or bool(settings.app_token),
-    )
+    return [scope for need in needs for scope in need(wanted)]
+
+
+def app(name: str, wanted: Wanted) -> dict[str, Any]:
+    return scopes.manifest(name, wanted, needed_scopes(wanted))
 
 
 def create_link(app: dict[str, Any]) -> str:

@@ -10,8 +10,8 @@ from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.slack.message import Message
-from slack_listener.sources.route import Decision, ThreadView
-from slack_listener.threads.thread import Request, retry_number
+from slack_listener.threads.following import ThreadView
+from slack_listener.threads.request import Decision, Origin, Request, retry_id, retry_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,10 @@ def run(args: argparse.Namespace) -> int:
     decision = _decide_again(listener, message)
     header = ledger.header()
     ledger.belong_to(listener.slack.directory.me, header)
-    if not ledger.claim(Request(message, decision, listener.clock.now(), retry=number)):
+    request = Request(
+        retry_id(message.ts, number), Origin.RETRY, message, decision, listener.clock.now()
+    )
+    if not ledger.claim(request):
         raise SetupError("Someone else has just asked for this retry.")
     moment = "after `resume`" if header.paused else "at the next tick"
     say(f"Queued retry {number}. It runs {moment}.")
@@ -34,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _next_number(listener: Listener, message: Message) -> int:
-    # Claims first: one that is released in between is then found in the record.
+    # Claims are read first, so that one that is released in between is found in the record.
     if listener.ledger.claims(message.thread):
         raise SetupError("Its thread has an unfinished request. Wait, or reply `!stop` there.")
     outcomes = listener.ledger.thread(message.thread).outcomes

@@ -6,11 +6,12 @@ It reads only the listener's state, so it needs no Slack token.
 import argparse
 
 from slack_listener.cli import options
+from slack_listener.cli.checks import sandbox
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import health
 from slack_listener.cli.reports.health import ChannelHealth, Health
-from slack_listener.cli.terminal import count, report, when
-from slack_listener.threads.wording import cost, duration
+from slack_listener.cli.terminal import report, when
+from slack_listener.threads.wording import cost, count, duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    found = health.gather(Listener(args.deployed))
+    listener = Listener(args.deployed)
+    found = health.gather(listener, sandbox.describe(listener))
     report(found, _lines, as_json=args.json)
     return 1 if args.check and found.problems else 0
 
@@ -42,6 +44,7 @@ def _lines(found: Health) -> list[str]:
     left_out = count(found.threads_left_out, "more thread")
     return [
         f"State      {found.state}",
+        f"Commands   {found.confinement}",
         f"Now        {mode}",
         f"Last tick  {f'{when(last)}, {ago(last)}' if last else 'never'}",
         *_section("Channels", [_channel(each) for each in found.channels]),

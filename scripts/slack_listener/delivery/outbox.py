@@ -1,52 +1,105 @@
-"""The folder in which the agent leaves files for the thread."""
+"""The files that go to a thread: those that the agent left, and an answer too long to post."""
 
-import os
-import stat
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePath
 
+from slack_listener.agent import folders
+from slack_listener.agent.folders import Listed, ThreadFolder
 from slack_listener.agent.interface import FILES_PER_TURN
-from slack_listener.redaction import MASK
-from slack_listener.threads import wording
-from slack_listener.threads.leased import Desk
+from slack_listener.delivery.splitting import split
+from slack_listener.delivery.style import ReplyStyle
+from slack_listener.redaction import MASK, Mask
+from slack_listener.slack import markup
+from slack_listener.slack.workspace import Workspace
+from slack_listener.threads import markers
 from slack_listener.threads.thread import Delivery, Post, Upload
 
-
-def gather(desk: Desk, request_id: str) -> list[Delivery]:
-    """Take the agent's outbox out of its reach, and list what is to be sent."""
-    assert desk.thread.conversation
-    taken = desk.folder.sending / request_id
-    desk.folder.sending.mkdir(parents=True, exist_ok=True)
-    desk.services.backend.collect(desk.key, desk.thread.conversation, taken)
-    uploads: list[Delivery] = []
-    left_out = []
-    # `walk` follows no link, and lists one to a folder among the files.
-    for path in sorted(parent / name for parent, _, names in taken.walk() for name in names):
-        if problem := _problem(desk, path, len(uploads)):
-            left_out.append((path.name, problem))
-        else:
-            relative = str(path.relative_to(desk.folder.root))
-            uploads.append(Upload(f"{request_id}:file{len(uploads)}", relative))
-    if left_out:
-        text = desk.voice.quote(wording.files_left_out(left_out))
-        uploads.append(Post(f"{request_id}:unsent", text))
-    return uploads if desk.voice.posts else []
+MOST_POSTS = 5
+NAMES_SHOWN = 10
+ANSWER_FILE = "answer.md"
+REST_IN_FILE = f"_The whole answer is in `{ANSWER_FILE}`, below._"
 
 
-def read(desk: Desk, upload: Upload) -> bytes:
-    content = (desk.folder.root / upload.path).read_bytes()
-    for secret in desk.services.mask.known:
-        content = content.replace(secret.encode(), MASK.encode())
-    return content
+class Outbox:
+    def __init__(
+        self, folder: ThreadFolder, slack: Workspace, style: ReplyStyle, mask: Mask
+    ) -> None:
+        self._folder = folder
+        self._slack = slack
+        self._style = style
+        self._mask = mask
 
+    def place_for(self, request_id: str) -> Path:
+        """Where the agent's outbox is to be moved, which is out of the agent's reach."""
+        self._folder.sending.mkdir(parents=True, exist_ok=True)
+        return self._folder.sending / request_id
 
-def _problem(desk: Desk, path: Path, accepted: int) -> str:
-    files = desk.services.slack.files
-    if not path.name.isprintable() or not str(path).isprintable():
-        return "its name is not text"
-    if not os.access(path.parent, os.X_OK) or not stat.S_ISREG((found := path.lstat()).st_mode):
-        return "it is a link or a special file"
-    if found.st_size > files.limit_bytes:
-        return files.too_large
-    if not found.st_size:
-        return "it is empty"
-    return f"a turn sends at most {FILES_PER_TURN} files" if accepted >= FILES_PER_TURN else ""
+    def gather(self, request_id: str) -> list[Delivery]:
+        """What is to be sent of the files in `place_for`."""
+        uploads: list[Delivery] = []
+        left_out = []
+        listing = folders.list_files(self.place_for(request_id))
+        for file in listing.files:
+            problem = self._problem(file, len(uploads))
+            if problem:
+                left_out.append((file.path.name, problem))
+            else:
+                marker = markers.about(request_id, f"file{len(uploads)}")
+                uploads.append(self._upload(marker, file.path))
+        if not listing.is_complete:
+            left_out.insert(0, ("outbox", "part of it is too deep or too full to look through"))
+        if left_out:
+            uploads.append(self._notice(markers.about(request_id, "unsent"), left_out))
+        return uploads if self._style.posts else []
+
+    def shorten(self, request_id: str, answer: str) -> tuple[str, list[Delivery]]:
+        """The text to post for the model's answer. A long one is its opening, and a file."""
+        quoted, content = self._style.quote(answer), self._mask(answer).encode()
+        parts = split(quoted)
+        may_upload = self._style.posts and "files:write" in self._slack.directory.me.scopes
+        if (
+            len(parts) <= MOST_POSTS
+            or not may_upload
+            or len(content) > self._slack.files.limit_bytes
+        ):
+            return quoted, []
+        path = self.place_for(f"{request_id}-answer") / ANSWER_FILE
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content)
+        return f"{parts[0]}\n\n{REST_IN_FILE}", [
+            self._upload(markers.about(request_id, "whole"), path)
+        ]
+
+    def read(self, upload: Upload) -> bytes:
+        # Through a hard link, the agent can make the file grow after it was listed.
+        with (self._folder.root / upload.path).open("rb") as file:
+            content = file.read(self._slack.files.limit_bytes)
+        for secret in self._mask.known:
+            content = content.replace(secret.encode(), MASK.encode())
+        return content
+
+    def not_sent(self, upload: Upload, why: str) -> Post:
+        return self._notice(upload.marker, [(PurePath(upload.path).name, why)])
+
+    def _upload(self, marker: str, path: Path) -> Upload:
+        return Upload(marker, str(path.relative_to(self._folder.root)))
+
+    def _notice(self, marker: str, reasons: Sequence[tuple[str, str]]) -> Post:
+        lines = [
+            f"- {markup.code(markup.spelled_out(name, but=''))}: {why}"
+            for name, why in reasons[:NAMES_SHOWN]
+        ]
+        more = [f"- and {len(reasons) - NAMES_SHOWN} more"] if len(reasons) > NAMES_SHOWN else []
+        return Post(marker, self._style.quote("\n".join(["Not sent:", *lines, *more])))
+
+    def _problem(self, file: Listed, accepted: int) -> str:
+        files = self._slack.files
+        if not str(file.path).isprintable():
+            return "its name is not text"
+        if file.size is None:
+            return "it is a link or a special file"
+        if file.size > files.limit_bytes:
+            return files.too_large
+        if not file.size:
+            return "it is empty"
+        return f"a turn sends at most {FILES_PER_TURN} files" if accepted >= FILES_PER_TURN else ""

@@ -1,6 +1,7 @@
 """The runner's management API."""
 
 import uuid
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
@@ -34,7 +35,7 @@ class Automations:
     """Calls that create something are made once: a repeat could create it twice."""
 
     def __init__(self, api_url: str, api_key: str) -> None:
-        self.service = JsonApi(
+        self._api = JsonApi(
             "The runner",
             f"{api_url.rstrip('/')}/v1",
             {"Authorization": f"Bearer {api_key}"},
@@ -42,41 +43,46 @@ class Automations:
         )
 
     def capabilities(self) -> Capabilities:
-        return self.service.get("/capabilities", Capabilities)
+        return self._api.get("/capabilities", Capabilities)
 
     def all(self) -> list[Automation]:
         return msgspec.convert(self._listing("", "automations"), list[Automation])
 
     def get(self, automation_id: str) -> Automation:
-        return self.service.get(f"/{automation_id}", Automation)
+        return self._api.get(f"/{automation_id}", Automation)
+
+    def find(self, automation_id: str) -> Automation | None:
+        response = self._api.send("GET", f"/{automation_id}")
+        is_gone = response.status_code == HTTPStatus.NOT_FOUND
+        return None if is_gone else self._api.decode(response, Automation)
 
     def objections(self, fields: dict[str, Any]) -> list[str]:
         """What the runner would hold against a new automation, its tarball aside."""
         unmade = {"name": "draft", "tarball_path": f"oh-internal://uploads/{uuid.UUID(int=0)}"}
         draft = {"endpoint": "/v1", "draft": unmade | fields}
-        verdict = with_retries(lambda: self.service.call("POST", "/validate", dict, json=draft))
+        verdict = with_retries(lambda: self._api.call("POST", "/validate", dict, json=draft))
         return [f"{error['field']}: {error['message']}" for error in verdict["errors"]]
 
     def upload(self, name: str, tarball: bytes) -> str:
         headers = {"Content-Type": "application/gzip"}
-        upload = self.service.call(
+        upload = self._api.call(
             "POST", "/uploads", dict, params={"name": name}, headers=headers, data=tarball
         )
         return str(upload["tarball_path"])
 
     def create(self, fields: dict[str, Any]) -> Automation:
-        return self.service.call("POST", "", Automation, json=fields)
+        return self._api.call("POST", "", Automation, json=fields)
 
     def update(self, automation: Automation, fields: dict[str, Any]) -> Automation:
         return with_retries(
-            lambda: self.service.call("PATCH", f"/{automation.id}", Automation, json=fields)
+            lambda: self._api.call("PATCH", f"/{automation.id}", Automation, json=fields)
         )
 
     def delete(self, automation: Automation) -> None:
-        self.service.check(self.service.send("DELETE", f"/{automation.id}"))
+        self._api.check(self._api.send("DELETE", f"/{automation.id}"))
 
     def dispatch(self, automation: Automation) -> None:
-        self.service.call("POST", f"/{automation.id}/dispatch", dict)
+        self._api.call("POST", f"/{automation.id}/dispatch", dict)
 
     def webhook(self, source: str) -> Webhook | None:
         webhooks = msgspec.convert(self._listing("/webhooks", "webhooks"), list[Webhook])
@@ -91,17 +97,17 @@ class Automations:
             "signature_header": "X-Slack-Signature",
             "signature_scheme": "slack_v0",
         }
-        return self.service.call("POST", "/webhooks", Webhook, json=fields)
+        return self._api.call("POST", "/webhooks", Webhook, json=fields)
 
     def delete_webhook(self, source: str) -> None:
         if webhook := self.webhook(source):
-            self.service.check(self.service.send("DELETE", f"/webhooks/{webhook.id}"))
+            self._api.check(self._api.send("DELETE", f"/webhooks/{webhook.id}"))
 
     def _listing(self, path: str, field: str) -> list[object]:
         items: list[object] = []
         while True:
             query = {"limit": PAGE_ITEMS, "offset": len(items)}
-            page = self.service.get(path, dict, params=query)[field]
+            page = self._api.get(path, dict, params=query)[field]
             items += page
             if len(page) < PAGE_ITEMS:
                 return items

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from slack_listener.errors import SetupError
+from slack_listener.runner import DEPLOYMENT_TAG
 from slack_listener.runner.automations import Automation, Automations
 from slack_listener.runner.platform import CloudPlatform, LocalPlatform
 
 LISTENER_TAG = "slack-listener"
 WAKER_TAG = "slack-listener-wake"
-SOCKET_SOURCE = "slack"  # the runner's name for its Socket Mode source
-WAKER_TIMEOUT_SECONDS = 600  # enough for a first set-up
+SOCKET_SOURCE = "slack"  # This is the runner's name for its Socket Mode source.
+WAKER_TIMEOUT_SECONDS = 600  # This is enough for a first set-up.
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,16 @@ class Plan:
     schedule: str
     timeout_seconds: int
     model_profile: str | None
-    event_trigger: dict[str, Any] | None  # None in poll mode
+    event_trigger: dict[str, Any] | None  # It is None in poll mode.
+    deployment: str = (
+        ""  # This is a digest of the tarball, by which its runs know that they are current.
+    )
 
     def listener_fields(self) -> dict[str, Any]:
         script = "agent_event.py" if self.event_trigger else "agent_poll.py"
         return {
             "description": "Answers Slack requests. Managed by slack-listener deploy.",
-            "tags": [LISTENER_TAG],
+            "tags": [LISTENER_TAG, DEPLOYMENT_TAG + self.deployment],
             "trigger": self.event_trigger or {"type": "cron", "schedule": self.schedule},
             # Without exec, the timeout would end the runner's shell and leave the tick running.
             "entrypoint": f"exec bash run.sh {script}",

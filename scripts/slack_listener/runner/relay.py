@@ -4,10 +4,12 @@ The relay holds no secret. It echoes a challenge only after the runner accepted 
 """
 
 import json
+from contextlib import closing
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import requests
+from slack_listener.errors import Unavailable
+from slack_listener.transport import Transport
 
 BODY_LIMIT_BYTES = 1_000_000
 TIMEOUT_SECONDS = 10
@@ -35,10 +37,13 @@ def relay(webhook_url: str, host: str, port: int) -> ThreadingHTTPServer:
 
 def _forward(webhook_url: str, headers: dict[str, str], body: bytes) -> tuple[int, str]:
     try:
-        response = requests.post(webhook_url, body, headers=headers, timeout=TIMEOUT_SECONDS)
-    except requests.RequestException:
+        with closing(Transport()) as transport:
+            status = transport.request(
+                "POST", webhook_url, TIMEOUT_SECONDS, headers=headers, body=body
+            ).status
+    except Unavailable:
         return HTTPStatus.BAD_GATEWAY, ""  # Slack sends the event again.
-    match json.loads(body) if response.ok else None:
+    match json.loads(body) if status < HTTPStatus.BAD_REQUEST else None:
         case {"type": "url_verification", "challenge": str(challenge)}:
             return HTTPStatus.OK, challenge
-    return response.status_code, ""
+    return status, ""

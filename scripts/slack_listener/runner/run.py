@@ -3,15 +3,15 @@
 import json
 import time
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from slack_listener import logs
+from slack_listener import background, logs
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.json_api import JsonApi, with_retries
+from slack_listener.runner import DEPLOYMENT_TAG, Currency
 from slack_listener.runner.automations import Automations
 from slack_listener.runner.platform import CloudPlatform, LocalPlatform, model_variables
 
@@ -54,12 +54,25 @@ class Run:
             return unpacked.stat().st_ctime + timeout_seconds
         return self._created_at + timeout_seconds
 
+    def currency(self, deployment: str) -> Currency:
+        """`deployment` is the one that this run's tarball came from, if `deploy` made it."""
+        try:
+            automation = self.automations.find(self._variable("AUTOMATION_ID"))
+        except (SetupError, Unavailable):
+            return Currency.CURRENT  # It is asked again in a few seconds.
+        # One that `deploy` did not make may be kept switched off, and started by hand.
+        is_switched_off = automation and deployment and automation.state != "ACTIVE"
+        if automation is None or is_switched_off:
+            return Currency.REMOVED
+        deployed = [each for each in automation.tags or () if each.startswith(DEPLOYMENT_TAG)]
+        is_current = deployed in ([], [DEPLOYMENT_TAG + deployment])
+        return Currency.CURRENT if is_current else Currency.REPLACED
+
     def environment(self, secret_names: Iterable[str]) -> dict[str, str]:
         """The platform's secrets of these names. Those that it lacks are left out."""
         names = list(secret_names)
-        with ThreadPoolExecutor(8) as pool:
-            found = zip(names, pool.map(self._platform.secret, names), strict=True)
-            return {name: value for name, value in found if value}
+        values = background.map_all("secret", self._platform.secret, names)
+        return {name: value for name, value in zip(names, values, strict=True) if value}
 
     def model_environment(self) -> dict[str, str]:
         """The automation's model profile, or else the platform's model, as LLM_* variables."""
@@ -95,7 +108,9 @@ class Run:
 
         def attempt() -> None:
             response = callback.send("POST", "", json=outcome)
-            if response.status_code != HTTPStatus.CONFLICT:  # already ended, perhaps by us
+            if (
+                response.status_code != HTTPStatus.CONFLICT
+            ):  # A conflict means that it has ended already.
                 callback.check(response)
 
         try:
@@ -113,6 +128,7 @@ class Run:
         return CloudPlatform(cloud_url, self._key, self._variable("SANDBOX_ID"), session_key)
 
     def _variable(self, name: str) -> str:
-        if not (value := self._environ.get(name)):
+        value = self._environ.get(name)
+        if not value:
             raise SetupError(f"{name} is not set, although the runner sets it in every run.")
         return value

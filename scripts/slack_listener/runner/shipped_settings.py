@@ -5,9 +5,9 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from slack_listener.errors import SetupError
+from slack_listener.redaction import TOKEN_SHAPES
 from slack_listener.settings import DEFINITIONS, Settings, is_secret
 from slack_listener.settings.sources import read_text
 
@@ -16,10 +16,8 @@ SHORTEST_SECRET = 8
 
 _LOCAL_PATHS = ("SLACK_STATE_DIR", "SLACK_LISTENER_CONFIG", "AGENT_SKILLS", "AGENT_READ_PATHS")
 _SECRET_WORD = r"(?:authorization|cookie|credentials?|key|passw(?:or)?d|secret|token)"
-_TOKEN = re.compile(
-    r"\b(?:xox[a-z][-.]|xapp-|sk-|gh[pousr]_|github_pat_|glpat-|AKIA)[\w-]{16,}"
-    r"|://[^/\s:@]+:(?!\$\{)[^/\s@]+@"  # a password in an address
-)
+_PASSWORD_IN_ADDRESS = r"://[^/\s:@]+:(?!\$\{)[^/\s@]+@"
+_TOKEN = re.compile("|".join((*TOKEN_SHAPES, _PASSWORD_IN_ADDRESS)))
 # In JSON: "name": "value", "--name", "value" or name=value, with no ${NAME} in the value.
 _NAMED_SECRET = re.compile(
     rf'(?:{_SECRET_WORD}(?:": "|=)|"--[\w-]*{_SECRET_WORD}", ")(?![^"&]*\$\{{)[^"&]', re.I
@@ -65,24 +63,14 @@ def _dotenv_escaped(value: str) -> str:
 
 def _channel_file(path: Path, files: dict[str, bytes]) -> str:
     """The file written anew, which moves its skills and leaves its comments behind."""
-    lines = []
-    for channel, table in tomllib.loads(read_text(path)).get("channels", {}).items():
-        lines.append(f"[channels.{_toml(channel)}]")
-        for key, value in table.items():
-            if key.lower() == "skills":
-                folders = [path.parent / each for each in DEFINITIONS["skills"].read(value)]
-                value = _add_skills(folders, files)
-            lines.append(f"{_toml(key)} = {_toml(value)}")
-    return "\n".join([*lines, ""])
+    channels = tomllib.loads(read_text(path)).get("channels", {})
+    for table in channels.values():
+        for key in (each for each in table if each.lower() == "skills"):
+            folders = [path.parent / each for each in DEFINITIONS["skills"].read(table[key])]
+            table[key] = _add_skills(folders, files)
+    import tomlkit  # Only packaging needs it, and a light set-up lacks it.
 
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_toml(key)} = {_toml(each)}" for key, each in value.items())
-        return "{" + ", ".join(pairs) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return tomlkit.dumps({"channels": channels})
 
 
 def _add_skills(folders: Iterable[Path], files: dict[str, bytes]) -> list[str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from slack_listener.errors import SetupError
 from slack_listener.settings import checkout
 
-LIMIT_BYTES = 1024 * 1024  # the runner's
-FIXED_MTIME = 1_000_000_000  # tar warns about zero
+LIMIT_BYTES = 1024 * 1024  # This is the runner's limit.
+FIXED_MTIME = 1_000_000_000  # It is not zero, as tar warns about that.
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # pyproject.toml copies the same files into the wheel.
@@ -22,6 +22,7 @@ _LAUNCHER = (
     "scripts/agent_event.py",
     "scripts/agent_poll.py",
 )
+_LEFT_OUT = ("_launcher", "simulator")  # The demo, which needs the simulator, stays behind too.
 
 
 def build_tarball(settings_files: Mapping[str, bytes]) -> bytes:
@@ -48,6 +49,6 @@ def _program_files() -> dict[str, bytes]:
     files = {path: (launcher / path).read_bytes() for path in _LAUNCHER}
     for file in _PACKAGE.rglob("*.py"):
         inside = file.relative_to(_PACKAGE)
-        if inside.parts[0] != "_launcher":
+        if inside.parts[0] not in _LEFT_OUT and inside.parts[:2] != ("cli", "demo"):
             files[f"scripts/slack_listener/{inside}"] = file.read_bytes()
     return files

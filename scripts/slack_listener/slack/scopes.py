@@ -1,65 +1,39 @@
-"""The Slack app that a set of features needs, and nothing more."""
+"""OAuth scopes, and the Slack app that has them. Sources and tools each name their own."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from slack_listener.settings import Settings
 
-class Features(NamedTuple):
-    posts: bool = True
-    reacts: bool = False
-    approvals: bool = True
-    files: bool = True
+
+class Wanted(NamedTuple):
+    """The settings, and what they cannot tell."""
+
+    settings: Settings
     private_channels: bool = False
-    direct_messages: bool = False
-    search: bool = False
     socket_mode: bool = False
     push: bool = False
 
+    @property
+    def posts(self) -> bool:
+        return any(each.reply_mode != "none" for each in self.settings.variants)
 
-def bot_scopes(features: Features) -> dict[str, str]:
-    """Each scope, with what it is for."""
-    posts, private, direct = features.posts, features.private_channels, features.direct_messages
-    table = (
-        (True, "channels:history", "read public channels"),
-        (True, "channels:read", "find and name public channels"),
-        (True, "users:read", "tell members from guests and bots"),
-        (posts, "chat:write", "answer"),
-        (posts and features.search, "chat:write.public", "answer where search finds a request"),
-        (features.files, "files:read", "fetch attachments"),
-        (posts and features.files, "files:write", "send files"),
-        (posts and features.approvals, "reactions:read", "see an approval given by reaction"),
-        (features.reacts, "reactions:write", "mark requests as seen and done"),
-        (private, "groups:history", "read private channels"),
-        (private, "groups:read", "find and name private channels"),
-        (direct, "im:history", "read direct messages"),
-        (direct, "im:read", "find direct messages"),
-        (features.push, "app_mentions:read", "start the runner on a mention"),
-    )
-    return {scope: purpose for is_needed, scope, purpose in table if is_needed}
+    @property
+    def opens_socket(self) -> bool:
+        return self.socket_mode or bool(self.settings.app_token)
 
 
-def user_scopes(features: Features) -> dict[str, str]:
-    scopes = {"search:read": "search", "channels:history": "read a thread that search found"}
-    return scopes if features.search else {}
+class Scope(NamedTuple):
+    name: str
+    purpose: str
+    token: str = "bot"
+    is_optional: bool = False  # The listener has another way without it.
 
 
-def manifest(name: str, features: Features) -> dict[str, Any]:
-    scopes = {"bot": sorted(bot_scopes(features)), "user": sorted(user_scopes(features))}
-    app: dict[str, Any] = {
-        "display_information": {"name": name, "description": "An agent that answers in threads"},
-        "features": {"bot_user": {"display_name": name}},
-        "oauth_config": {"scopes": {kind: each for kind, each in scopes.items() if each}},
-        # A rotating token would expire within a day.
-        "settings": {"socket_mode_enabled": features.socket_mode, "token_rotation_enabled": False},
-    }
-    if features.direct_messages:
-        tab = {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False}
-        app["features"]["app_home"] = tab
-    if features.socket_mode:
-        events = [event for scope, event in _EVENTS.items() if scope in scopes["bot"]]
-        app["settings"]["event_subscriptions"] = {"bot_events": events}
-        app["settings"]["interactivity"] = {"is_enabled": True}
-    return app
-
+PRIVATE_CHANNELS = (
+    Scope("groups:history", "read private channels"),
+    Scope("groups:read", "find and name private channels"),
+)
 
 _EVENTS = {
     "app_mentions:read": "app_mention",
@@ -68,3 +42,42 @@ _EVENTS = {
     "im:history": "message.im",
     "reactions:read": "reaction_added",
 }
+
+
+def for_answering(wanted: Wanted) -> Iterator[Scope]:
+    variants, takes_files = wanted.settings.variants, wanted.settings.file_limit_mb > 0
+    yield Scope("users:read", "tell members from guests and bots")
+    if takes_files:
+        yield Scope("files:read", "fetch attachments")
+    if not wanted.posts:
+        return
+    yield Scope("chat:write", "answer")
+    if takes_files:
+        yield Scope("files:write", "send files")
+    if any(each.approval != "never" for each in variants):
+        yield Scope("reactions:read", "see an approval given by reaction")
+    if any(each.reply_mode == "thread+reaction" for each in variants):
+        yield Scope("reactions:write", "mark requests as seen and done")
+    else:
+        yield Scope("reactions:write", "mark requests past the hourly limit", is_optional=True)
+
+
+def manifest(name: str, wanted: Wanted, scopes: Iterable[Scope]) -> dict[str, Any]:
+    by_token: dict[str, list[str]] = {}
+    for token, scope in sorted({(each.token, each.name) for each in scopes}):
+        by_token.setdefault(token, []).append(scope)
+    app: dict[str, Any] = {
+        "display_information": {"name": name, "description": "An agent that answers in threads"},
+        "features": {"bot_user": {"display_name": name}},
+        "oauth_config": {"scopes": by_token},
+        # A rotating token would expire within a day.
+        "settings": {"socket_mode_enabled": wanted.opens_socket, "token_rotation_enabled": False},
+    }
+    if wanted.settings.direct_messages:
+        tab = {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False}
+        app["features"]["app_home"] = tab
+    if wanted.opens_socket:
+        events = [event for scope, event in _EVENTS.items() if scope in by_token["bot"]]
+        app["settings"]["event_subscriptions"] = {"bot_events": events}
+        app["settings"]["interactivity"] = {"is_enabled": True}
+    return app

@@ -26,12 +26,6 @@ class Workspace:
         """Close the idle connections. A later call would open a new one."""
         self.client.close()
 
-    def settings_for(self, channel: str) -> Settings:
-        """With that channel's overrides. Its name is fetched only if some section goes by name."""
-        by_name = any(each.startswith("#") for each in self._settings.overrides)
-        name = self.directory.channel(channel).name if by_name else ""
-        return self._settings.for_channel(channel, name)
-
     def names_in(self, messages: Sequence[Message]) -> dict[str, str]:
         """The names of these messages' authors and of the people whom they mention."""
         if not self._settings.resolve_user_ids:

@@ -1,5 +1,6 @@
-"""From a message to a claim. Polling, Socket Mode and the runner's events all come through here."""
+"""From a message to a claim. Every source comes through here."""
 
+import threading
 from collections.abc import Callable
 
 from slack_listener import logs
@@ -7,45 +8,77 @@ from slack_listener.clock import Clock
 from slack_listener.settings import Settings
 from slack_listener.slack.message import Message
 from slack_listener.slack.workspace import Workspace
-from slack_listener.sources.route import ChannelRule, Decision, Reason, ThreadView, route
-from slack_listener.threads import thread as threads
-from slack_listener.threads.ledger import Ledger
-from slack_listener.threads.thread import Request
+from slack_listener.sources.route import ChannelRule, route
+from slack_listener.threads import following
+from slack_listener.threads.following import ThreadView
+from slack_listener.threads.ledger import Header, Ledger
+from slack_listener.threads.request import Decision, Origin, Reason, Request
 
 
 class Intake:
-    def __init__(self, slack: Workspace, ledger: Ledger, clock: Clock) -> None:
-        self.on_request: Callable[[Message, bool], None] = lambda message, is_new: None
+    def __init__(
+        self,
+        slack: Workspace,
+        ledger: Ledger,
+        clock: Clock,
+        settings_for: Callable[[str], Settings],
+    ) -> None:
+        # It is told of each request, with its claim if this tick has just made that.
+        self.on_request: Callable[[Message, Request | None], None] = lambda message, claim: None
+        self.is_identified = False
+        self.is_foreign = False  # The state belongs to another bot.
         self._slack = slack
         self._ledger = ledger
         self._clock = clock
+        self._settings_for = settings_for
+        self._identifying = threading.Lock()
+
+    def identify(self, header: Header) -> None:
+        """Nothing may be claimed until the bot and the time are known, and the state is its own."""
+        with self._identifying:
+            if self.is_identified:
+                return
+            me = self._slack.directory.me
+            if self._clock.is_disputed:
+                self._slack.client.call("auth.test")
+            self.is_foreign = header.is_foreign(me)
+            self._ledger.belong_to(me, header)
+            self.is_identified = True
 
     def decide(
         self, message: Message, thread_of: Callable[[Message], ThreadView] | None = None
     ) -> Decision:
-        """Changes nothing. `thread_of` stands in for the store, to rehearse."""
-        rule, directory = _rule(self._slack.settings_for(message.channel)), self._slack.directory
+        """This changes nothing. In a rehearsal, `thread_of` stands in for the store."""
+        rule, directory = _rule(self._settings_for(message.channel)), self._slack.directory
         return route(message, directory.me, rule, thread_of or self._view, directory.standing)
 
-    def offer(self, message: Message, clicked_action: str = "") -> None:
-        """Claim the message if it is a request. If this raises, it must be offered again."""
-        decision, is_new = self.decide(message), False
+    def offer(
+        self, message: Message, clicked_action: str = "", *, is_unanswered: bool = False
+    ) -> None:
+        """Claim the message if it is a request. If this raises, it must be offered again.
+
+        `is_unanswered` says that Slack has just shown no post of ours after it in its thread.
+        """
+        decision, claim, now = self.decide(message), None, self._clock.now()
         if decision.taken and self._ledger.is_first_copy(message):
-            request = Request(message, decision, self._clock.now(), clicked_action=clicked_action)
-            if is_new := self._ledger.claim(request):
+            origin = Origin.CLICK if clicked_action else Origin.MESSAGE
+            seen_at = now if is_unanswered else 0.0
+            request = Request(message.ts, origin, message, decision, now, clicked_action, seen_at)
+            if self._ledger.claim(request):
+                claim = request
                 logs.info(
-                    "claimed", thread=message.thread, request=message.ts, reason=decision.reason
+                    "claimed", thread=message.thread, request=request.id, reason=decision.reason
                 )
         elif decision.reason in (Reason.NOT_ALLOWED, Reason.BOT_LOOP):
             logs.info("ignored", thread=message.thread, ts=message.ts, reason=decision.reason)
         if decision.taken or decision.reason is Reason.ALREADY_CLAIMED:
-            self.on_request(message, is_new)
+            self.on_request(message, claim)
 
     def _view(self, message: Message) -> ThreadView:
-        # Claims first: one that is released in between is then found in the record.
+        # Claims are read first, so that one that is released in between is found in the record.
         claims = self._ledger.claims(message.thread)
-        follow_seconds = self._slack.settings_for(message.channel).follow_seconds
-        return threads.view(self._ledger.thread(message.thread), claims, message, follow_seconds)
+        follow_seconds = self._settings_for(message.channel).follow_seconds
+        return following.view(self._ledger.thread(message.thread), claims, message, follow_seconds)
 
 
 def _rule(settings: Settings) -> ChannelRule:

@@ -1,54 +1,14 @@
 """Whether a message is a request, and why."""
 
 from collections.abc import Callable
-from enum import StrEnum
 
 from msgspec import Struct
 
-from slack_listener.slack import markup
+from slack_listener.commands.table import COMMANDS
 from slack_listener.slack.message import Identity, Message, Standing, is_direct
-from slack_listener.sources import triggers
-from slack_listener.sources.triggers import Command
-
-BOT_TURNS_IN_A_ROW = 3
-
-
-class Reason(StrEnum):
-    MENTION = "mention"
-    PHRASE = "phrase"
-    EVERY_MESSAGE = "every_message"
-    DIRECT_MESSAGE = "direct_message"
-    FOLLOW_UP = "follow_up"
-    COMMAND = "command"
-
-    OWN_POST = "own_post"
-    HOUSEKEEPING = "housekeeping"
-    NO_TRIGGER = "no_trigger"
-    MUTED = "muted"
-    TO_SOMEONE_ELSE = "to_someone_else"
-    NOT_ALLOWED = "not_allowed"
-    BOT_LOOP = "bot_loop"
-    ALREADY_CLAIMED = "already_claimed"
-
-
-TAKEN = {
-    Reason.MENTION: "it mentions the bot",
-    Reason.PHRASE: "it has a trigger phrase",
-    Reason.EVERY_MESSAGE: "every top-level message in this channel is a request",
-    Reason.DIRECT_MESSAGE: "it is a direct message to the bot",
-    Reason.FOLLOW_UP: "it continues a thread that the agent is in",
-    Reason.COMMAND: "it is a command",
-}
-IGNORED = {
-    Reason.OWN_POST: "a listener posted it",
-    Reason.HOUSEKEEPING: "Slack wrote it, not a person",
-    Reason.NO_TRIGGER: "it has no mention of the bot and no trigger phrase",
-    Reason.MUTED: "its thread is muted, and it has no trigger",
-    Reason.TO_SOMEONE_ELSE: "it opens by addressing someone else",
-    Reason.NOT_ALLOWED: "its author is not in SLACK_ALLOWED_USERS or SLACK_ALLOWED_BOTS",
-    Reason.BOT_LOOP: f"bots made the last {BOT_TURNS_IN_A_ROW} requests in its thread",
-    Reason.ALREADY_CLAIMED: "it was claimed already",
-}
+from slack_listener.sources import command_parser, triggers
+from slack_listener.threads.following import ThreadView
+from slack_listener.threads.request import BOT_TURNS_IN_A_ROW, Decision, Reason
 
 
 class ChannelRule(Struct, frozen=True):
@@ -57,30 +17,6 @@ class ChannelRule(Struct, frozen=True):
     require_trigger: bool = False
     allowed: tuple[str, ...] = ("members",)
     approvers: tuple[str, ...] = ()
-
-
-class ThreadView(Struct, frozen=True):
-    """A thread as it stood when a message arrived."""
-
-    followed: bool = False
-    muted: bool | None = None  # None: nobody has said.
-    bot_streak: int = 0
-    claimed: bool = False  # This very message was.
-
-
-class Decision(Struct, frozen=True):
-    reason: Reason
-    command: Command | None = None
-    argument: str = ""
-    from_bot: bool = False
-
-    @property
-    def taken(self) -> bool:
-        return self.reason in TAKEN
-
-    @property
-    def because(self) -> str:
-        return (TAKEN | IGNORED)[self.reason]
 
 
 def route(
@@ -101,14 +37,15 @@ def route(
     thread = thread_of(message)
     if thread.claimed:
         return Decision(Reason.ALREADY_CLAIMED)
-    command = triggers.command(message.text, me.user, rule.phrases)
-    if reason is None and (refusal := _not_a_follow_up(message, rule, thread, bool(command))):
+    command = command_parser.parse(message.text, me.ids, rule.phrases)
+    refusal = None if reason else _not_a_follow_up(message, rule, thread, bool(command))
+    if refusal:
         return Decision(refusal)
 
     standing = standing_of(message)
     if standing is Standing.BOT:
         return _for_bot(message, reason, rule, thread)
-    decides = command and command[0] in (Command.APPROVE, Command.DENY)
+    decides = command and COMMANDS[command[0]].is_for_approvers
     if not (is_allowed(message, standing, rule) or (decides and message.user in rule.approvers)):
         return Decision(Reason.NOT_ALLOWED)
     return Decision(Reason.COMMAND, *command) if command else Decision(reason or Reason.FOLLOW_UP)
@@ -124,11 +61,9 @@ def is_allowed(message: Message, standing: Standing, rule: ChannelRule) -> bool:
 
 
 def _trigger(message: Message, me: Identity, rule: ChannelRule) -> Reason | None:
-    # Alerts keep their words in attachments. On a person's message, those are others' words.
-    text = message.whole_text if message.bot_id else message.text
-    if me.user in markup.mentions(text):
+    if triggers.mentions_bot(message.own_text, me):
         return Reason.MENTION
-    if triggers.has_phrase(text, rule.phrases):
+    if triggers.has_phrase(message.own_text, rule.phrases):
         return Reason.PHRASE
     if not message.is_reply and is_direct(message.channel):
         return Reason.DIRECT_MESSAGE

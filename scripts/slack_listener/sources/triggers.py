@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from enum import StrEnum
 from functools import cache
 
 from slack_listener.slack import markup
@@ -27,21 +26,6 @@ _ADDRESSED = re.compile(
 )
 
 
-class Command(StrEnum):
-    APPROVE = "approve"
-    DENY = "deny"
-    HELP = "help"
-    MUTE = "mute"
-    STATUS = "status"
-    STOP = "stop"
-    UNMUTE = "unmute"
-
-
-_COMMAND = re.compile(
-    rf"[\s:,`*_]*[!！]({'|'.join(Command)})(?![^\W_]|-\w)[\s:,.!`*_]*(.*)", re.I | re.S
-)
-
-
 def mentions_bot(text: str, me: Identity) -> bool:
     return any(each in me.ids for each in markup.mentions(text))
 
@@ -49,16 +33,6 @@ def mentions_bot(text: str, me: Identity) -> bool:
 def has_phrase(text: str, phrases: tuple[str, ...]) -> bool:
     words = fold(markup.prose(text))
     return any(_pattern(phrase).search(words) for phrase in phrases)
-
-
-def command(text: str, bot_user: str, phrases: tuple[str, ...]) -> tuple[Command, str] | None:
-    """The command that opens a message, after any trigger, and the words that follow it."""
-    rest = markup.readable(markup.without_mention(text, bot_user)).strip()
-    after_phrase = [rest[len(each) :] for each in phrases if fold(rest).startswith(fold(each))]
-    for candidate in (rest, *after_phrase):
-        if (found := _COMMAND.fullmatch(candidate)) and found[1].lower() in Command:
-            return Command(found[1].lower()), found[2].strip()
-    return None
 
 
 def addresses_someone(text: str) -> bool:

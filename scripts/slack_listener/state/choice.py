@@ -21,7 +21,7 @@ def make_state_dir(folder: Path) -> None:
 def open_store(variables: Mapping[str, str], state_dir: Path) -> Store:
     token, url = variables.get("AUTOMATION_KV_TOKEN"), variables.get("AUTOMATION_API_URL")
     if token and url:
-        from slack_listener.state.kv import KvStore  # Brings in requests, which SQLite spares.
+        from slack_listener.state.kv import KvStore  # It imports requests, which is slow.
 
         return KvStore(url, token)
     if token:

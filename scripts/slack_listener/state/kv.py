@@ -21,13 +21,13 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.json_api import JsonApi, with_retries
 
 # The runner's limits.
-VALUE_BYTES = 64_000  # of 65,536
+VALUE_BYTES = 64_000  # The limit is 65,536.
 BATCH_OPERATIONS = 100
 PAGE_KEYS = 1_000
 
 MAX_PARTS = BATCH_OPERATIONS - 1
 PAGE_OVERLAP_KEYS = 50
-PART_PREFIX = "zz-part:"  # sorts last, so parts never lengthen a listing
+PART_PREFIX = "zz-part:"  # It sorts last, so that parts never lengthen a listing.
 
 type Operation = dict[str, object]
 
@@ -53,7 +53,7 @@ class KvStore:
 
     def __init__(self, api_url: str, token: str, automation_id: str | None = None) -> None:
         self._automation_id = automation_id
-        self._service = JsonApi(
+        self._api = JsonApi(
             "The runner's KV store",
             f"{api_url.rstrip('/')}/v1/kv",
             {"Authorization": f"Bearer {token}"},
@@ -110,11 +110,11 @@ class KvStore:
         return sorted(key for key in keys if key.startswith(prefix))
 
     def close(self) -> None:
-        self._service.close()
+        self._api.close()
 
     def _page(self, offset: int) -> list[str]:
         query = {"limit": PAGE_KEYS, "offset": offset}
-        return self._service.decode(self._send("GET", "", params=query), _Page).keys
+        return self._api.decode(self._send("GET", "", params=query), _Page).keys
 
     def _read(self, key: str) -> bytes | None:
         head = self._fetch(_name(key))
@@ -130,19 +130,19 @@ class KvStore:
         # Any other 404 is a wrong address, and must not pass for an empty store.
         if response.status_code == HTTPStatus.NOT_FOUND and "key_not_found" in response.text:
             return None
-        return self._service.decode(response, _Entry).value
+        return self._api.decode(response, _Entry).value
 
     def _write(self, operations: list[Operation]) -> bool:
         """Apply a batch. False means that its create-if-absent found the key taken."""
         response = self._send("POST", "/batch", json={"operations": operations})
         if response.status_code == HTTPStatus.BAD_REQUEST and "already exists" in response.text:
             return False
-        self._service.decode(response, dict)
+        self._api.decode(response, dict)
         return True
 
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         query = {"automation_id": self._automation_id, **options.pop("params", {})}
-        response = self._service.send(method, path, params=query, **options)
+        response = self._api.send(method, path, params=query, **options)
         if not response.ok and "AUTOMATION_KV_SECRET" in response.text:
             raise SetupError("The runner's KV store is off. Start it with AUTOMATION_KV_SECRET.")
         return response

@@ -12,9 +12,10 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from slack_listener import logs
+from slack_listener import background, logs
 from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.state.presence import Presence
 from slack_listener.state.records import Records
 
 
@@ -22,6 +23,7 @@ class _Term(Struct):
     owner: str
     seconds: float
     expires_at: float
+    tick: str = ""  # This is the holder's name in `Presence`.
 
     def is_live(self, now: float) -> bool:
         # An expiry too far ahead comes from a clock that has since been set back.
@@ -29,45 +31,47 @@ class _Term(Struct):
 
 
 class Lease:
-    def __init__(self, records: Records, clock: Clock, key: str, term: _Term) -> None:
+    def __init__(self, records: Records, clock: Clock, key: str, term: _Term, until: float) -> None:
         self._records = records
         self._clock = clock
         self._key = key
         self._term = term
+        self._until = until  # By the steady clock, so that no change of the time ends a turn.
         self._released = threading.Event()
         self._writing = threading.Lock()
 
     @property
     def is_live(self) -> bool:
         """By the clock alone, which costs no call."""
-        return self._term.is_live(self._clock.now())
+        return self._clock.steady() < self._until
 
     def check(self) -> None:
         """Raise LeaseLost unless this is still the holder."""
         stored = self._records.get(self._key, _Term)
         if stored is None or stored.owner != self._term.owner or not self.is_live:
-            self._term.expires_at = 0
+            self._until = 0
             raise LeaseLost(self._key)
 
     def renew(self) -> None:
         with self._writing:
-            # Dated before the check, so that a write that comes late has expired already.
+            # It is dated before the check, so that a write that comes late has expired already.
+            until = self._clock.steady() + self._term.seconds
             term = replace(self._term, expires_at=self._clock.now() + self._term.seconds)
             self.check()
             self._records.put(self._key, term)
             if not self.is_live:
                 raise LeaseLost(self._key)
-            self._term = term
+            self._term, self._until = term, until
 
     def keep_alive(self) -> None:
         """Renew in the background until released or lost."""
-        threading.Thread(target=self._renew_forever, daemon=True).start()
+        background.start("lease", self._renew_forever)
 
     def release(self) -> None:
         self._released.set()
-        with self._writing, suppress(LeaseLost, Unavailable):  # It would expire anyway.
+        with self._writing, suppress(LeaseLost, Unavailable):  # It expires by itself.
             self.check()
-            self._term.expires_at = 0
+            self._until = 0
             self._records.delete(self._key)
 
     def _renew_forever(self) -> None:
@@ -81,7 +85,10 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, records: Records, clock: Clock, seconds: float) -> None:
+    def __init__(
+        self, records: Records, clock: Clock, seconds: float, presence: Presence | None
+    ) -> None:
+        self._presence = presence
         self._records = records
         self._clock = clock
         self._seconds = seconds
@@ -99,7 +106,11 @@ class Leases:
             return None
         number = int(before[-1].removeprefix(prefix)) + 1 if before else 1
         key = f"{prefix}{number:09d}"
-        term = _Term(uuid.uuid4().hex, self._seconds, self._clock.now() + self._seconds)
+        until, tick = (
+            self._clock.steady() + self._seconds,
+            self._presence.name if self._presence else "",
+        )
+        term = _Term(uuid.uuid4().hex, self._seconds, self._clock.now() + self._seconds, tick)
         if not self._records.create(key, term):
             return None
         # Numbers start again after a release, so a slow taker can win a number yet be second.
@@ -107,7 +118,7 @@ class Leases:
         if self._any_live(others):
             self._records.delete(key)
             return None
-        lease = Lease(self._records, self._clock, key, term)
+        lease = Lease(self._records, self._clock, key, term, until)
         if others:
             take_over(lease)
         for expired in others:
@@ -115,9 +126,13 @@ class Leases:
         return lease
 
     def names(self) -> set[str]:
-        """Of every lease in the store, live or left behind."""
+        """The name of every lease in the store, live or left behind."""
         return {key[len("lease:") :].rpartition(":")[0] for key in self._records.keys("lease:")}
 
     def _any_live(self, keys: list[str]) -> bool:
         terms = (self._records.get(key, _Term) for key in keys)
-        return any(term and term.is_live(self._clock.now()) for term in terms)
+        return any(term and self._is_live(term) for term in terms)
+
+    def _is_live(self, term: _Term) -> bool:
+        has_died = term.tick and self._presence and self._presence.has_died(term.tick)
+        return term.is_live(self._clock.now()) and not has_died

@@ -1,13 +1,15 @@
 """Typed records over a store, each wrapped with its format version."""
 
 import uuid
+from collections.abc import Callable
+from typing import Any
 
 import msgspec
 
 from slack_listener.errors import SetupError
 from slack_listener.state.store import Store
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Envelope(msgspec.Struct):
@@ -21,8 +23,12 @@ class Records:
         self.keys = store.keys
         self.delete = store.delete
 
-    def get[T](self, key: str, kind: type[T]) -> T | None:
-        if (value := self._store.get(key)) is None:
+    def get[T](
+        self, key: str, kind: type[T], upgrade: Callable[[Any], Any] | None = None
+    ) -> T | None:
+        """`upgrade` gives an older record today's shape, where that has changed."""
+        value = self._store.get(key)
+        if value is None:
             return None
         try:
             envelope = msgspec.json.decode(value, type=_Envelope)
@@ -31,6 +37,8 @@ class Records:
                     f"The stored state has format {envelope.format}, and this release reads up "
                     f"to {FORMAT}. It was left as it is. Upgrade slack-listener."
                 )
+            if upgrade and envelope.format < FORMAT:
+                return msgspec.convert(upgrade(msgspec.json.decode(envelope.record)), kind)
             return msgspec.json.decode(envelope.record, type=kind)
         except msgspec.DecodeError as error:
             raise SetupError(f"The stored record {key} is damaged: {error}.") from error

@@ -51,7 +51,8 @@ class SqliteStore:
         return self._run(query, prefix, prefix + "\x7f")
 
     def close(self) -> None:
-        self._database.close()
+        with self._lock:
+            self._database.close()
 
     def _run(self, statement: str, *parameters: str | bytes) -> list[Any]:
         try:

@@ -24,3 +24,5 @@ class Store(Protocol):
 
     def keys(self, prefix: str) -> list[str]:
         """Every key that starts with `prefix`, sorted."""
+
+    def close(self) -> None: ...

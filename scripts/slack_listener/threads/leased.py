@@ -1,126 +1,86 @@
-"""A thread in the hands of its lease's holder: its record, and the claims that arrive for it."""
+"""A thread in the hands of its lease's holder, which is the only one that may change it."""
 
-import queue
-import threading
-from contextlib import suppress
-from enum import Enum, auto
+from collections.abc import Callable
+from typing import Concatenate
 
-import msgspec
-
-from slack_listener import logs
-from slack_listener.agent.events import Cause
-from slack_listener.agent.folders import ThreadFolder
-from slack_listener.approvals import decisions
-from slack_listener.cards.updater import Painter
-from slack_listener.commands import obey
-from slack_listener.errors import SetupError, Unavailable
-from slack_listener.slack.client import Refused
 from slack_listener.state.leases import Lease
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads import replies, wording
-from slack_listener.threads.replies import Voice
-from slack_listener.threads.thread import Request, Result
-from slack_listener.turn.services import Services
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Request
+from slack_listener.threads.thread import Thread, Turn
 
 
-class Knock(Enum):
-    """What wakes a driver that is waiting."""
-
-    CLAIM = auto()
-    EVENT = auto()
-
-
-type Inbox = queue.SimpleQueue[Knock]
-
-
-class Desk:
-    def __init__(self, services: Services, key: ThreadKey, lease: Lease, inbox: Inbox) -> None:
-        self.services = services
+class LeasedThread:
+    def __init__(self, ledger: Ledger, key: ThreadKey, lease: Lease) -> None:
         self.key = key
         self.lease = lease
-        self.inbox = inbox
-        self.now = services.clock.now
-        self.thread = services.ledger.thread(key)
-        self.settings = settings = services.slack.settings_for(key.channel)
-        reactions = settings.ack_reaction, settings.done_reaction, settings.fail_reaction
-        self.voice = Voice(settings.reply_mode, *reactions, mask=services.mask)
-        self.folder = ThreadFolder(settings.state_dir, key)
-        self.painter = Painter(services.easel, key, lambda: lease.is_live)
-        self.claims: dict[str, Request] = {}
-        self.acks: list[threading.Thread] = []
-        self._saved = msgspec.json.encode(self.thread)
+        self._ledger = ledger
+        self._thread, self._home = ledger.thread_and_home(key)
+        self._claims: dict[str, Request] = {}
+        self._admitted: set[str] = set()
 
-    def save(self) -> None:
-        if (current := msgspec.json.encode(self.thread)) != self._saved:
-            self.services.ledger.save(self.thread, self.lease)
-            self._saved = current
+    @property
+    def thread(self) -> Thread:
+        return self._thread
 
-    def in_turn(self) -> list[Request]:
-        return [self.claims[each] for each in self.thread.turn.requests] if self.thread.turn else []
+    @property
+    def turn(self) -> Turn:
+        assert self._thread.turn, "The thread has no turn."
+        return self._thread.turn
 
-    def queued(self) -> list[Request]:
-        """Requests for the agent that no turn has taken yet, oldest first."""
-        taken = self.thread.turn.requests if self.thread.turn else ()
-        waiting = (each for each in self.claims.values() if each.id not in taken)
-        unfinished = (each for each in waiting if not self.thread.finished(each.id))
-        return sorted((each for each in unfinished if not each.decision.command), key=_time)
+    def apply[**P](
+        self,
+        transition: Callable[Concatenate[Thread, P], Thread],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> None:
+        """Save the changed thread, and only then adopt it. If this raises, nothing has changed."""
+        changed = transition(self._thread, *args, **kwargs)
+        if changed != self._thread:
+            self._ledger.save(changed, self.lease, self._home)
+            self._thread = changed
 
     def read_claims(self) -> None:
-        """Take in what was claimed since the last look. Commands are obeyed at once."""
-        found = {each.id: each for each in self.services.ledger.claims(self.key, self.claims)}
-        if turn := self.thread.turn:
-            self.claims |= {each: found[each] for each in turn.requests}
-        decisions.expire(self.thread, self.now())
-        for request in found.values():
-            if request.id not in self.claims:
-                self._admit(request)
-        self.save()
+        self._claims = {each.id: each for each in self._ledger.claims(self.key, self._claims)}
+        self._admitted.update(self._thread.turn.requests if self._thread.turn else ())
 
-    def fail(self, requests: list[Request], cause: Cause, detail: str = "") -> None:
-        logs.warning("turn_failed", thread=self.key, cause=cause, detail=detail)
-        self.services.ledger.note_failure(self.key, self.now())
-        replies.fail(self.thread, self.voice, requests, cause, self.now())
+    def claim(self, request_id: str) -> Request:
+        return self._claims[request_id]
+
+    def unfinished(self) -> list[Request]:
+        """Oldest first, whether admitted or not."""
+        found = (each for each in self._claims.values() if not self._thread.finished(each.id))
+        return sorted(found, key=lambda each: each.at)
+
+    def unadmitted(self) -> list[Request]:
+        """Claims that nothing has been done about yet, oldest first."""
+        return [each for each in self.unfinished() if each.id not in self._admitted]
+
+    def admit(self, request: Request) -> None:
+        self._admitted.add(request.id)
+
+    def in_turn(self) -> list[Request]:
+        return [self._claims[each] for each in self.turn.requests] if self._thread.turn else []
+
+    def queued(self) -> list[Request]:
+        """Admitted requests for the agent that no turn has taken yet, oldest first."""
+        taken = self._thread.turn.requests if self._thread.turn else ()
+        return [
+            each
+            for each in self.unfinished()
+            if each.id in self._admitted and each.id not in taken and not each.decision.command
+        ]
+
+    @property
+    def asker(self) -> str:
+        """Whose share of the channel's posts the thread uses."""
+        return next((each.asker for each in reversed(self._claims.values())), "")
+
+    def release(self, request_id: str) -> None:
+        self._ledger.release_claim(self.key, request_id)
+        del self._claims[request_id]
 
     def release_finished(self) -> None:
-        """Claims go last, as they are what brings a later tick back to finish up."""
-        thread = self.thread
-        if self.painter.is_clean:
-            thread.card_since = 0.0
-        is_done = not (thread.deliveries or thread.card_since)
-        finished = [each for each in self.claims if is_done and thread.finished(each)]
-        if len(finished) == len(self.claims):
-            replies.forget_old_outcomes(thread, self.now() - self.settings.catch_up_seconds)
-        self.save()
-        for request_id in finished:
-            self.services.ledger.release_claim(self.key, request_id)
-            del self.claims[request_id]
-
-    def _admit(self, request: Request) -> None:
-        thread, now, ledger = self.thread, self.now(), self.services.ledger
-        is_late = not request.retry and now - _time(request) > self.settings.catch_up_seconds
-        if is_late and _time(request) <= ledger.forgotten_until(self.key.channel):
-            ledger.release_claim(self.key, request.id)  # Its thread was answered, then pruned.
-            return
-        self.claims[request.id] = request
-        if thread.finished(request.id):
-            return
-        if request.decision.command:
-            logs.info("command", thread=self.key, request=request.id, name=request.decision.command)
-            obey.obey(thread, self.voice, request, [*self.in_turn(), *self.queued()], now)
-        elif is_late:
-            replies.finish(thread, self.voice, [request], Result.TOO_OLD, wording.TOO_OLD, now)
-        else:
-            thread.followed_since = thread.followed_since or _time(request)
-            thread.active_at = now
-            decisions.decline_for_reply(thread, request)
-            if self.voice.reacts:
-                self.acks.append(threading.Thread(target=self._ack, args=(request,), daemon=True))
-                self.acks[-1].start()
-
-    def _ack(self, request: Request) -> None:
-        with suppress(Refused, Unavailable, SetupError):  # Only a courtesy.
-            self.services.slack.poster.react(self.key.channel, request.message.ts, self.voice.ack)
-
-
-def _time(request: Request) -> float:
-    return request.message.at
+        """Call this only when nothing is owed, as claims are what brings a later tick back."""
+        for request_id in [each for each in self._claims if self._thread.finished(each)]:
+            self.release(request_id)

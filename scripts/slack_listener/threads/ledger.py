@@ -1,4 +1,4 @@
-"""Claims, threads and scan progress, written once above any store.
+"""Claims and threads, written once above any store.
 
 A claim exists for as long as its request is unfinished, so listing claims finds all the work.
 After that, its thread's record says that it was done.
@@ -12,50 +12,60 @@ that a tick or a turn lists have early names and short lives, and `thread:` come
 
 from collections.abc import Iterator
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
 from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError
 from slack_listener.slack.message import Identity, Message
-from slack_listener.sources.polling.cursors import Progress
 from slack_listener.state.leases import Lease, Leases
-from slack_listener.state.records import Records
+from slack_listener.state.presence import Presence
+from slack_listener.state.records import FORMAT, Records
 from slack_listener.state.store import Store
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads import format1
 from slack_listener.threads.rates import Rates
+from slack_listener.threads.request import Request
 from slack_listener.threads.spending import Spending
-from slack_listener.threads.thread import Request, Thread
+from slack_listener.threads.thread import Thread
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS, day, hour
 
 
 class Header(Struct):
     bot: str = ""
     paused: bool = False
+    format: int = 1  # A tick has written the state in this format.
+
+    def is_foreign(self, me: Identity) -> bool:
+        return self.bot not in ("", _name(me))
 
 
 class Ledger:
-    def __init__(self, store: Store, clock: Clock, lease_seconds: float) -> None:
+    def __init__(
+        self, store: Store, clock: Clock, lease_seconds: float, presence: Presence | None = None
+    ) -> None:
         self.records = Records(store)
-        self.leases = Leases(self.records, clock, lease_seconds)
+        self.leases = Leases(self.records, clock, lease_seconds, presence)
         self.spending = Spending(self.records)
         self.rates = Rates(self.records)
-        self._homes: WeakKeyDictionary[Lease, str] = WeakKeyDictionary()
 
     def header(self) -> Header:
-        """Read first, as it refuses a newer format before anything is written."""
+        """Read this first, as it refuses a newer format before anything is written."""
         return self.records.get("header", Header) or Header()
 
     def set_paused(self, paused: bool) -> None:
-        self.records.put("header", Header(self.header().bot, paused))
+        self.records.put("header", Header(self.header().bot, paused, FORMAT))
+
+    def raise_format(self, header: Header) -> None:
+        """An older release's tick reads the header every few seconds, and ends at a newer one."""
+        if header.bot and header.format < FORMAT:
+            self.records.put("header", Header(header.bot, header.paused, FORMAT))
 
     def belong_to(self, me: Identity, header: Header) -> None:
         """Refuse state that another bot wrote: this one would run its requests."""
-        bot = f"{me.team}:{me.user}"
         if not header.bot:
-            self.records.put("header", Header(bot, header.paused))
-        elif header.bot != bot:
+            self.records.put("header", Header(_name(me), header.paused, FORMAT))
+        elif header.is_foreign(me):
             raise SetupError(
                 f"This state belongs to another bot ({header.bot}). "
                 "Give each listener its own SLACK_STATE_DIR."
@@ -82,11 +92,12 @@ class Ledger:
     def claims(self, thread: ThreadKey, known: dict[str, Request] | None = None) -> list[Request]:
         """A thread's unfinished requests, oldest first. Those in `known` are not read again."""
         prefix = f"claim:{thread}:"
-        found = (
-            (known or {}).get(key.removeprefix(prefix)) or self.records.get(key, Request)
-            for key in self.records.keys(prefix)
-        )
+        ids = (key.removeprefix(prefix) for key in self.records.keys(prefix))
+        found = ((known or {}).get(each) or self.read_claim(thread, each) for each in ids)
         return [each for each in found if each]
+
+    def read_claim(self, thread: ThreadKey, request_id: str) -> Request | None:
+        return self.records.get(f"claim:{thread}:{request_id}", Request, format1.upgrade_request)
 
     def release_claim(self, thread: ThreadKey, request_id: str) -> None:
         self.records.delete(f"claim:{thread}:{request_id}")
@@ -96,21 +107,24 @@ class Ledger:
         return self.leases.acquire(str(key), take_over=partial(self._move, key))
 
     def thread(self, key: ThreadKey) -> Thread:
-        return self.records.get(_home(key, self._moves(key)), Thread) or Thread(key)
+        return self.thread_and_home(key)[0]
+
+    def thread_and_home(self, key: ThreadKey) -> tuple[Thread, str]:
+        """With the key under which its holder must save it."""
+        thread, moves = self._latest(key)
+        return thread, _home(key, moves)
 
     def thread_keys(self) -> list[ThreadKey]:
         return self._threads_under("thread:")
 
-    def save(self, thread: Thread, lease: Lease) -> None:
-        if lease not in self._homes:
-            self._homes[lease] = _home(thread.key, self._moves(thread.key))
+    def save(self, thread: Thread, lease: Lease, home: str) -> None:
         lease.check()
-        self.records.put(self._homes[lease], thread)
+        self.records.put(home, thread)
         if not lease.is_live:  # A successor may have moved the record before this write.
             raise LeaseLost(str(thread.key))
 
     def note_failure(self, thread: ThreadKey, at: float) -> None:
-        """An index, so that finding what failed does not take reading every thread."""
+        """Keep an index, so that finding what failed does not take reading every thread."""
         self.records.put(f"failed:{day(at)}:{thread}", None)
 
     def failed_threads(self, at: float) -> list[ThreadKey]:
@@ -126,8 +140,9 @@ class Ledger:
         newest = max([thread.forgotten_until, *(each.at for each in thread.outcomes)])
         if newest > self.forgotten_until(thread.key.channel):
             self.records.put(f"pruned:{thread.key.channel}", newest)
-        homes = [_home(thread.key, each) for each in range(self._moves(thread.key) + 1)]
-        for earlier in homes[:-1]:  # Or a crash halfway would uncover an unfinished record.
+        homes = [_home(thread.key, each) for each in range(self._latest(thread.key)[1] + 1)]
+        # Earlier records are overwritten first, as a crash halfway would uncover an unfinished one.
+        for earlier in homes[:-1]:
             lease.check()
             self.records.put(earlier, thread)
         for home in reversed(homes):
@@ -154,34 +169,33 @@ class Ledger:
     def forgotten_until(self, channel: str) -> float:
         return self.records.get(f"pruned:{channel}", float) or 0.0
 
-    def progress(self) -> Progress:
-        return self.records.get("progress", Progress) or Progress()
-
-    def save_progress(self, progress: Progress) -> None:
-        self.records.put("progress", progress)
-
     def _threads_under(self, prefix: str) -> list[ThreadKey]:
         keys = self.records.keys(prefix)
         return sorted({ThreadKey.parse(key.removeprefix(prefix)) for key in keys})
 
-    def _moves(self, key: ThreadKey) -> int:
-        """Counted by probing, as a listing costs a KV store a call for each thousand keys.
+    def _latest(self, key: ThreadKey) -> tuple[Thread, int]:
+        """The record, and how often it was moved.
 
-        It looks past one gap, which a holder leaves if it freezes while pruning.
+        Its keys are probed, as a listing costs a KV store a call for each thousand keys. Probing
+        looks past one gap, which a holder leaves if it freezes while pruning.
         """
-        moves, probe = 0, 1
+        latest, moves, probe = Thread(key), 0, 0
         while probe <= moves + 2:
-            if self.records.get(_home(key, probe), Thread):
-                moves = probe
+            found = self.records.get(_home(key, probe), Thread, format1.upgrade_thread)
+            if found:
+                latest, moves = found, probe
             probe += 1
-        return moves
+        return latest, moves
 
     def _move(self, key: ThreadKey, lease: Lease) -> None:
-        moves = self._moves(key)
-        thread = self.records.get(_home(key, moves), Thread) or Thread(key)
+        thread, moves = self._latest(key)
         lease.check()
         self.records.create(_home(key, moves + 1), thread)
 
 
 def _home(key: ThreadKey, moves: int) -> str:
     return f"thread:{key}:{moves:04d}" if moves else f"thread:{key}"
+
+
+def _name(me: Identity) -> str:
+    return f"{me.team}:{me.user}"

@@ -21,7 +21,7 @@ class Rates:
         self._records.delete(_key(message))
 
     def is_first_refusal(self, message: Message) -> bool:
-        """Of its author's, in that hour of the clock."""
+        """Whether it is the first of its author's to be refused in that hour of the clock."""
         key = f"rate:{hour(message.at)}:refused:{message.author}"
         return self._records.is_first(key, message.ts)
 

@@ -14,19 +14,15 @@ class Spending:
     def __init__(self, records: Records) -> None:
         self._records = records
 
-    def record(self, channel: str, turn: Turn, added: Usage, at: float) -> None:
-        """Add to what the turn has cost on the UTC day of `at`."""
-        if turn.last_day != day(at):
-            turn.last_day, turn.last_day_usage = day(at), Usage()
-        before, turn.last_day_usage = turn.last_day_usage, turn.last_day_usage + added
-        prefix = f"spend:{turn.last_day}:{channel}:{turn.requests[0]}"
-        old, new = _spend(prefix, before), _spend(prefix, turn.last_day_usage)
-        self._records.put(new, None)
-        if before != Usage() and old != new:
-            self._records.delete(old)
+    def record(self, channel: str, before: Turn, after: Turn) -> None:
+        """Replace the turn's figure for its last day."""
+        key = _key(channel, after)
+        self._records.put(key, None)
+        if before.last_day == after.last_day and _key(channel, before) != key:
+            self._records.delete(_key(channel, before))
 
     def in_channel(self, at: float, channel: str) -> Usage:
-        """On the UTC day of `at`."""
+        """What the channel spent on the UTC day of `at`."""
         return self._sum(f"spend:{day(at)}:{channel}:").get(channel, Usage())
 
     def by_channel(self, at: float) -> dict[str, Usage]:
@@ -45,5 +41,7 @@ class Spending:
         return totals
 
 
-def _spend(prefix: str, usage: Usage) -> str:
-    return f"{prefix}:{round(usage.usd * 1e6)}:{usage.tokens}"
+def _key(channel: str, turn: Turn) -> str:
+    usage = turn.last_day_usage
+    figures = f"{round(usage.usd * 1e6)}:{usage.tokens}"
+    return f"spend:{turn.last_day}:{channel}:{turn.requests[0]}:{figures}"

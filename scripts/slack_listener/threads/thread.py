@@ -1,31 +1,74 @@
-"""What is stored about requests and threads. A change to these is a change of format."""
+"""What is stored about a thread. A change to these types is a change of format.
 
-import re
-from collections.abc import Sequence
+They are all frozen. Only the transitions in this package make a changed thread, and only
+`LeasedThread.apply` puts one into effect.
+"""
+
 from enum import StrEnum
 
 from msgspec import Struct
 
 from slack_listener.agent.events import Cause, Usage
 from slack_listener.agent.interface import Conversation, Verdict
-from slack_listener.slack.message import Message
-from slack_listener.sources.route import Decision, ThreadView
-from slack_listener.sources.triggers import Command
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.request import Decision, Origin, request_time, request_ts
 
 
-class Request(Struct, frozen=True, omit_defaults=True):
-    """The content of a claim."""
+class _Tagged(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
 
-    message: Message
-    decision: Decision
-    claimed_at: float
-    retry: int = 0  # Above 0 when an operator asked for it again.
-    clicked_action: str = ""  # Set when this is a click on an approval's button.
+
+class Starting(_Tagged, frozen=True):
+    """The turn needs a session: its first, or one that carries on."""
+
+    # If it has had to wait for a place, this is the ts of the post that says so, or "" until then.
+    wait_notice: str | None = None
+
+
+class Running(_Tagged, frozen=True):
+    """A session is under way. A new holder that finds this knows that the last one died."""
+
+
+class AwaitingApproval(_Tagged, frozen=True):
+    action: str
+    marker: str  # The question's post carries this marker.
+    shown: str  # This is the part of the action that is on that post.
+    deciders: tuple[str, ...]
+    expires_at: float
+    ts: str = ""  # This is set once that post is in the thread.
+    has_buttons: bool = False
+
+
+class Cancelling(_Tagged, frozen=True):
+    """The listener has ended the turn, but the agent is not yet known to have stopped."""
+
+    conversation: Conversation | None
+    since: float
+    stop: str = ""  # The id of the `!stop` that ended it. After a failure there is none.
+
+
+type TurnState = Starting | Running | AwaitingApproval | Cancelling
+
+
+class Turn(Struct, frozen=True, omit_defaults=True):
+    requests: tuple[str, ...]
+    started_at: float
+    state: TurnState = Starting()
+    heard: tuple[str, ...] = ()  # These requests are in the conversation.
+    sessions: int = 0
+    crashes: int = 0
+    stalls: int = 0  # Passing faults have kept this many sessions in a row from starting.
+    interrupted: bool = False  # The outcome of one of its actions is unknown.
+    worked_seconds: float = 0.0
+    steps: int = 0
+    usage: Usage = Usage()
+    last_day: str = ""  # This is the last UTC day on which it cost anything.
+    last_day_usage: Usage = Usage()
+    decisions: tuple[str, ...] = ()
 
     @property
-    def id(self) -> str:
-        return f"{self.message.ts}-{self.retry}" if self.retry else self.message.ts
+    def approval(self) -> AwaitingApproval | None:
+        return self.state if isinstance(self.state, AwaitingApproval) else None
 
 
 class Result(StrEnum):
@@ -33,38 +76,10 @@ class Result(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"
     TOO_OLD = "too_old"
-    OBEYED = "obeyed"  # A command.
+    OBEYED = "obeyed"
 
 
-class Approval(Struct, omit_defaults=True):
-    action: str
-    marker: str  # Of the post that asks.
-    shown: str  # The part of the action on that post.
-    deciders: tuple[str, ...]
-    expires_at: float
-    ts: str = ""  # Of that post, once it is in the thread.
-    has_buttons: bool = False
-
-
-class Turn(Struct, omit_defaults=True):
-    requests: list[str]
-    started_at: float
-    heard: list[str] = []
-    sessions: int = 0
-    crashes: int = 0
-    stalls: int = 0  # Tries in a row at starting a session that a passing fault stopped.
-    running: bool = False  # Found set by a new holder, it means that the last one died.
-    interrupted: bool = False
-    worked_seconds: float = 0.0
-    steps: int = 0
-    usage: Usage = Usage()
-    last_day: str = ""  # The last UTC day on which it cost anything,
-    last_day_usage: Usage = Usage()  # and how much.
-    approval: Approval | None = None
-    decisions: list[str] = []
-
-
-class Outcome(Struct, omit_defaults=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     request: str
     user: str
     decision: Decision
@@ -72,100 +87,85 @@ class Outcome(Struct, omit_defaults=True):
     claimed_at: float
     finished_at: float
     cause: Cause | None = None
-    turn: Turn | None = None  # On the first request of a turn.
+    turn: Turn | None = None  # Only the first request of a turn has it.
     delivered_at: float = 0.0
+    origin: Origin = Origin.MESSAGE
 
     @property
     def at(self) -> float:
         return request_time(self.request)
 
 
-class Post(Struct, tag=True, omit_defaults=True):
-    marker: str  # Opens with the id of the request that it answers.
+class Post(_Tagged, frozen=True):
+    marker: str  # It names the request that it is about: see `markers`.
     text: str
-    plain: bool = False  # Slack refused it as Markdown.
-    tried_at: float = 0.0  # While set, Slack may already have it.
-    searched_to: str = ""  # Slack's cursor, in the middle of a search for it.
+    covers: tuple[str, ...] = ()  # It also answers these requests.
+    plain: bool = False  # Slack has refused it as Markdown.
+    tried_at: float = 0.0  # While this is set, Slack may already have it.
+    searched_to: str = ""  # This is Slack's cursor, in the middle of a search for it.
 
 
-class Upload(Struct, tag=True, omit_defaults=True):
+class Upload(_Tagged, frozen=True):
     marker: str
-    path: str  # Relative to the thread's folder.
+    path: str  # It is relative to the thread's folder.
     file_id: str = ""
     tried_at: float = 0.0
     searched_to: str = ""
+    failing_since: float = 0.0
 
 
-class Edit(Struct, tag=True):
+class Edit(_Tagged, frozen=True):
     ts: str
     text: str
+    marker: str = ""
+    covers: tuple[str, ...] = ()
 
 
-class Reaction(Struct, tag=True):
+class Removal(_Tagged, frozen=True):
+    ts: str
+
+
+class Reaction(_Tagged, frozen=True):
     ts: str
     name: str
     add: bool
 
 
-Delivery = Post | Upload | Edit | Reaction
+type Delivery = Post | Upload | Edit | Removal | Reaction
 
 
-class Thread(Struct, omit_defaults=True):
-    """Written only by the holder of the thread's lease."""
-
+class Thread(Struct, frozen=True, omit_defaults=True):
     key: ThreadKey
     active_at: float = 0.0
     followed_since: float = 0.0
-    muted: bool | None = None
+    muted: bool | None = None  # It is None until someone has said.
+    unmuted_at: float = 0.0
     conversation: Conversation | None = None
     conversation_usage: Usage = Usage()
-    heard_until: float = 0.0  # The agent has seen the thread up to here.
-    is_rebuilt: bool = False  # The conversation replaces a lost one, and has yet to be told.
+    heard_until: float = 0.0  # The agent has seen the thread up to this time.
+    is_rebuilt: bool = False  # The conversation replaces a lost one, and has yet to be told so.
+    verdict: Verdict | None = None  # A refusal outlives its turn, as the pending action does.
     turn: Turn | None = None
-    to_cancel: Conversation | None = None  # Its turn was ended, but it may not know.
-    verdict: Verdict | None = None
-    card_since: float = 0.0  # While set, a card may be open.
-    deliveries: list[Delivery] = []  # Recorded, and yet to reach Slack.
+    card_since: float = 0.0  # While this is set, a card may be open.
+    deliveries: tuple[Delivery, ...] = ()  # They are recorded, and have yet to reach Slack.
     delivery_problem: str = ""
-    outcomes: list[Outcome] = []
-    forgotten_until: float = 0.0  # Requests up to here are finished, though no longer listed.
+    outcomes: tuple[Outcome, ...] = ()
+    forgotten_until: float = 0.0  # Requests up to this time are finished, though no longer listed.
+
+    @property
+    def state(self) -> TurnState | None:
+        return self.turn.state if self.turn else None
+
+    @property
+    def approval(self) -> AwaitingApproval | None:
+        return self.turn.approval if self.turn else None
+
+    @property
+    def owes_words(self) -> bool:
+        return any(isinstance(each, Post | Upload) for each in self.deliveries)
 
     def finished(self, request_id: str) -> bool:
-        is_retry = retry_number(request_id) > 0
-        forgotten = not is_retry and request_time(request_id) <= self.forgotten_until
-        return forgotten or any(each.request == request_id for each in self.outcomes)
-
-
-def request_ts(id_or_marker: str) -> str:
-    return re.split("[-:]", id_or_marker)[0]
-
-
-def request_time(id_or_marker: str) -> float:
-    return float(request_ts(id_or_marker))
-
-
-def retry_number(request_id: str) -> int:
-    return int(request_id.partition("-")[2] or 0)
-
-
-def view(
-    thread: Thread, claims: Sequence[Request], message: Message, follow_seconds: float
-) -> ThreadView:
-    """The thread as `message` found it, counting claims that no holder has reached yet."""
-    waiting = [each for each in claims if each.message.at < message.at]
-    muted = thread.muted
-    for request in waiting:
-        if request.decision.command in (Command.MUTE, Command.UNMUTE):
-            muted = request.decision.command is Command.MUTE
-    decisions = {each.request: each.decision for each in thread.outcomes}
-    decisions |= {each.id: each.decision for each in waiting}
-    streak = 0
-    for decision in decisions.values():
-        streak = streak + 1 if decision.from_bot else 0
-    remembered = 0 < thread.followed_since < message.at <= thread.active_at + follow_seconds
-    return ThreadView(
-        followed=remembered or any(not each.decision.command for each in waiting),
-        muted=muted,
-        bot_streak=streak,
-        claimed=thread.finished(message.ts) or any(each.id == message.ts for each in claims),
-    )
+        has_own_time = request_id == request_ts(request_id)
+        if has_own_time and request_time(request_id) <= self.forgotten_until:
+            return True
+        return any(each.request == request_id for each in self.outcomes)

@@ -1,97 +1,168 @@
-"""A driver for each thread that has unfinished requests."""
+"""A driver for each thread that has unfinished requests, started in a fair order."""
 
 import queue
-import threading
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 
-from slack_listener import logs
+from slack_listener import background, logs
 from slack_listener.backoff import LATER_SECONDS
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.problems import Problems
 from slack_listener.slack.client import Refused
-from slack_listener.sources.polling.scanner import Scanner
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads.leased import Inbox, Knock
-from slack_listener.threads.thread import request_time
-from slack_listener.turn.driver import drive
-from slack_listener.turn.services import Services
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import BOTS, Request, request_time
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.places import Places
 
-LOOK_SECONDS = 1  # For claims that other ticks made, such as `!stop`, or left behind.
+LOOK_SECONDS = 1  # Claims that other ticks made or left behind are looked for this often.
 RETRY_SECONDS = 2
-SPARE_DRIVERS = 24  # Beyond the running turns: for commands, deliveries and the queue.
+# These count the drivers that have had no place for a turn, as places limit the others.
+MOST_DRIVERS = 64
+MOST_DRIVERS_EACH = 8
 
 
 @dataclass
-class _Job:
-    claims: list[str]
-    inbox: Inbox
-    driver: threading.Thread | None = None
+class _Work:
+    claims: set[str] = field(default_factory=set)
+    newest: Request | None = None
+    inbox: Inbox = field(default_factory=Inbox)
+    is_driven: bool = False
+    is_new: bool = True  # Something has happened that no driver has yet been started for.
     again_at: float = 0.0
     is_elsewhere: bool = False
 
     @property
-    def is_driven(self) -> bool:
-        return self.driver is not None
+    def share(self) -> tuple[str, bool]:
+        """Commands have a share of their own, so that they wait behind nobody's requests."""
+        return (
+            (self.newest.asker, bool(self.newest.decision.command)) if self.newest else ("", False)
+        )
 
 
-class Crew:
-    def __init__(self, services: Services, scanner: Scanner, wake: Callable[[], None]) -> None:
-        self._services = services
-        self._scanner = scanner
+class Dispatcher:
+    def __init__(
+        self,
+        ledger: Ledger,
+        places: Places,
+        drive: Callable[[ThreadKey, Inbox], float | None],
+        follow: Callable[[ThreadKey, float, bool], None],
+        problems: Problems,
+        wake: Callable[[], None],
+    ) -> None:
+        self._ledger = ledger
+        self._places = places
+        self._drive = drive
+        self._follow = follow
+        self._problems = problems
         self._wake = wake
-        self._jobs: dict[ThreadKey, _Job] = {}
+        self._work: dict[ThreadKey, _Work] = {}
+        self._noticed: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._look_at = 0.0
 
     @property
-    def is_idle(self) -> bool:
-        """No driver is running, and no claim is waiting for its first look."""
-        is_waiting = not self._look_at or any(not job.again_at for job in self._jobs.values())
-        is_driving = any(job.is_driven for job in self._jobs.values())
-        return not is_driving and (self._services.is_out_of_time or not is_waiting)
+    def is_driving(self) -> bool:
+        return any(each.is_driven for each in self._work.values())
 
-    def notice_claims(self) -> None:
-        self._look_at = 0.0
+    @property
+    def is_idle(self) -> bool:
+        """Whether no driver is running, and no claim is waiting for its first look."""
+        has_news = not self._noticed.empty() or any(each.is_new for each in self._work.values())
+        return not (self.is_driving or has_news)
+
+    def notice(self, claim: Request) -> None:
+        """This tick has made a claim. Any thread may call this."""
+        self._noticed.put(claim)
         self._wake()
 
     def revisit(self) -> None:
         """Look at the waiting threads now: a reaction came, or buttons began or ceased to work."""
-        for job in list(self._jobs.values()):
-            job.again_at = 0.0
+        for key, work in list(self._work.items()):
+            work.is_new |= not self._places.is_waiting(key)
         self._wake()
 
-    def step(self, *, accepting: bool) -> None:
+    def step(self, *, accepting: bool) -> float:
+        """Returns the seconds until there is more to do. Unless `accepting`, it only finishes."""
         now = time.monotonic()
+        while not self._noticed.empty():
+            claim = self._noticed.get()
+            self._add(claim.message.thread, {claim.id}, claim)
         if now >= self._look_at:
             self._look_at = now + LOOK_SECONDS
             self._read_claims(accepting)
-        room = self._services.settings.max_parallel + SPARE_DRIVERS
-        room -= sum(job.is_driven for job in self._jobs.values())
-        for key, job in self._jobs.items():
-            is_due = job.again_at <= now if accepting else not job.again_at
-            if room > 0 and is_due and not job.is_driven and not self._services.is_out_of_time:
-                room -= 1
-                job.again_at = now
-                job.driver = threading.Thread(target=self._drive, args=(key, job), daemon=True)
-                job.driver.start()
+        in_line = self._places.next_in_line()
+        for key in in_line:
+            self._work[key].inbox.wake()
+        due = [
+            key
+            for key, work in self._work.items()
+            if not work.is_driven
+            and (work.is_new or key in in_line or (accepting and work.again_at <= now))
+        ]
+        self._start_fairly(due, in_line)
+        return self._look_at - now
+
+    def _add(self, key: ThreadKey, claims: set[str], newest: Request | None) -> None:
+        work = self._work.setdefault(key, _Work())
+        work.claims, work.newest, work.is_new = work.claims | claims, newest or work.newest, True
+        work.inbox.notice_claim()
 
     def _read_claims(self, accepting: bool) -> None:
-        found = self._services.ledger.open_claims()
-        self._jobs = {key: job for key, job in self._jobs.items() if key in found or job.is_driven}
-        for key, claims in sorted(found.items(), key=lambda each: each[1]):
-            if accepting and key not in self._jobs:
-                self._jobs[key] = _Job([], queue.SimpleQueue())
-            job = self._jobs.get(key)
-            is_working = job is None or job.is_elsewhere or key in self._services.slots.line
-            self._scanner.follow(key, request_time(claims[-1]), active=is_working)
-            if job and not set(claims) <= set(job.claims):
-                job.claims, job.again_at = claims, 0.0
-                job.inbox.put(Knock.CLAIM)
+        found = self._ledger.open_claims()
+        for key in [
+            key for key, work in self._work.items() if key not in found and not work.is_driven
+        ]:
+            self._places.leave(key)
+            del self._work[key]
+        for key, claims in found.items():
+            work = self._work.get(key)
+            is_elsewhere = work.is_elsewhere if work else not accepting
+            self._follow(
+                key, request_time(claims[-1]), is_elsewhere or self._places.is_running(key)
+            )
+            if (work and not work.claims.issuperset(claims)) or (accepting and not work):
+                self._add(key, set(claims), self._read_claim(key, claims[-1]))
 
-    def _drive(self, key: ThreadKey, job: _Job) -> None:
+    def _read_claim(self, key: ThreadKey, request_id: str) -> Request | None:
+        with suppress(SetupError):  # Its driver reports a damaged claim.
+            return self._ledger.read_claim(key, request_id)
+        return None
+
+    def _start_fairly(self, due: list[ThreadKey], in_line: list[ThreadKey]) -> None:
+        granted = self._places.granted
+        shares = Counter(
+            work.share for key, work in self._work.items() if work.is_driven and key not in granted
+        )
+        place_in_share: Counter[tuple[str, bool]] = Counter(shares)
+        ranked = []
+        for key in sorted(due, key=lambda key: (not self._work[key].is_new, key.ts)):
+            share = self._work[key].share
+            place_in_share[share] += 1
+            ranked.append((share[0] == BOTS, place_in_share[share], key))
+        for _, _, key in sorted(ranked):
+            share = self._work[key].share
+            if key in in_line or (
+                shares.total() < MOST_DRIVERS and shares[share] < MOST_DRIVERS_EACH
+            ):
+                shares[share] += 1
+                self._start(key)
+
+    def _start(self, key: ThreadKey) -> None:
+        work = self._work[key]
+        work.is_driven, work.is_new = True, False
+        self._places.granted.discard(key)
+        background.start("driver", partial(self._run, key, work))
+
+    def _run(self, key: ThreadKey, work: _Work) -> None:
         wait_seconds: float | None = LATER_SECONDS
+        has_finished = False
         try:
-            wait_seconds = drive(self._services, key, job.inbox)
+            wait_seconds = self._drive(key, work.inbox)
+            has_finished = wait_seconds is not None
         except LeaseLost:
             logs.warning("lease_lost", thread=key)
             wait_seconds = None
@@ -99,12 +170,14 @@ class Crew:
             logs.warning("thread_delayed", thread=key, error=fault)
             wait_seconds = RETRY_SECONDS
         except (SetupError, Refused, OSError) as problem:
-            self._services.report(problem)
+            self._problems.report(problem)
         except Exception as error:  # One thread's defect must not end the others.
             logs.defect("thread_crashed", error, thread=key)
         finally:
-            job.is_elsewhere = wait_seconds is None
-            if job.again_at:  # Else something new came while the driver was leaving.
-                job.again_at = time.monotonic() + (wait_seconds or RETRY_SECONDS)
-            job.driver = None
+            if not has_finished:
+                self._places.leave(key)
+            self._places.granted.discard(key)
+            work.is_elsewhere = wait_seconds is None
+            work.again_at = time.monotonic() + (wait_seconds or RETRY_SECONDS)
+            work.is_driven = False
             self._wake()

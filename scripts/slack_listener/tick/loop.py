@@ -4,169 +4,186 @@ import math
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from contextlib import ExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from slack_listener import logs
-from slack_listener.errors import Unavailable
-from slack_listener.slack.client import Refused
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.jobs import BackgroundJobs
 from slack_listener.slack.message import Message
 from slack_listener.sources.intake import Intake
-from slack_listener.sources.polling.scanner import Scanner
-from slack_listener.sources.socket import SocketKeeper
+from slack_listener.sources.polling.cursors import ScanState
+from slack_listener.sources.source import Role, Tick
+from slack_listener.sources.table import SOURCES
+from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Header
-from slack_listener.tick import heartbeat, upkeep
-from slack_listener.tick.dispatcher import Crew
-from slack_listener.tick.jobs import Chores
-from slack_listener.tick.roles import Duty
-from slack_listener.turn.services import Services
+from slack_listener.threads.request import Request
+from slack_listener.tick.dispatcher import Dispatcher
+from slack_listener.tick.roles import RoleLease
+from slack_listener.tick.wiring import Parts
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.places import Places
+
+if TYPE_CHECKING:
+    from slack_listener.turn.wiring import Drivers
 
 LINGER_SECONDS = 300
-BEAT_SECONDS = 0.025
-SAVE_SECONDS = 5
-PAUSE_LOOK_SECONDS = 5
+LONGEST_REST_SECONDS = 0.5
+CHANGE_LOOK_SECONDS = 3
 PAUSE_GRACE_SECONDS = 10
+LETTING_GO_SECONDS = 2  # After the deadline, drivers have this long to save and release.
 
 
-def run(services: Services, pushed: Sequence[Message] = ()) -> None:
-    header = services.ledger.header()
+def run(parts: Parts, pushed: Sequence[dict[str, Any]] = ()) -> None:
+    header = parts.ledger.header()
+    parts.ledger.raise_format(header)
     if header.paused:
         logs.info("paused")
     else:
-        _Tick(services, header, pushed).run()
-    heartbeat.ping(services)
+        _Loop(parts, header, pushed).run()
+    parts.heartbeat.ping()
 
 
-class _Tick:
-    def __init__(self, services: Services, header: Header, pushed: Sequence[Message]) -> None:
-        self._services = services
-        self._settings = services.settings
-        self._pushed = list(pushed)
+class _Loop:
+    def __init__(self, parts: Parts, header: Header, pushed: Sequence[dict[str, Any]]) -> None:
+        ledger = parts.ledger
+        self._parts = parts
+        self._shutdown = parts.shutdown
         self._woken = threading.Event()
-        self._intake = Intake(services.slack, services.ledger, services.clock)
+        self._began_at = parts.clock.steady()
+        self._busy_at = -math.inf
+        self._drivers_lock = threading.Lock()
+        self._places = Places(parts.settings.max_parallel, self._woken.set)
+        self._dispatcher = Dispatcher(
+            ledger, self._places, self._drive, self._follow, parts.problems, self._woken.set
+        )
+        self._intake = Intake(parts.slack, ledger, parts.clock, parts.names.settings_for)
         self._intake.on_request = self._on_request
-        self._scanner = Scanner(services, self._intake, header, self._woken.set)
-        self._crew = Crew(services, self._scanner, self._woken.set)
-        self._listen = Duty(services.ledger.leases, "listen")
-        self._scan = Duty(services.ledger.leases, "scan")
-        self._socket = SocketKeeper(services, self._offer, self._crew.revisit)
-        self._chores = Chores(services)
-        self._started = self._save_at = self._look_for_pause_at = time.monotonic()
-        self._request_at = 0.0
-        self._stamp = self._settings_stamp()
-        self._has_scanned_on = False
+        self._scan = ScanState.load(ledger.records)
+        tick = Tick(
+            parts.settings, parts.slack, ledger.records, parts.names, parts.clock, parts.problems,
+            self._intake, partial(self._intake.identify, header), self._scan, pushed,
+            parts.clicks_arrive, self._dispatcher.revisit, self._woken.set,
+        )  # fmt: skip
+        self._sources = [kind.open(tick) for kind in SOURCES]
+        self._listen_lease = RoleLease(ledger.leases, "listen")
+        self._scan_lease = RoleLease(ledger.leases, "scan")
+        self._jobs = BackgroundJobs(parts.problems)
 
     def run(self) -> None:
+        if self._listen_lease.is_taken:
+            for source in self._sources:  # The listening tick will find whatever these claim.
+                source.step(Role(is_bystander=True))
+            return
         try:
-            if self._listen.is_taken:
-                self._offer_pushed()  # The listening tick will find the claims.
-            else:
-                self._work()
-        finally:
-            self._scanner.close()
-
-    def _work(self) -> None:
-        try:
-            while self._beat():
-                self._woken.wait(BEAT_SECONDS)
+            while (rest_seconds := self._beat()) is not None:
+                self._woken.wait(min(rest_seconds, LONGEST_REST_SECONDS))
                 self._woken.clear()
-            if self._scanner.is_identified:
-                try:
-                    self._prune()
-                finally:
-                    self._scanner.save(listened=self._has_scanned_on)
+            if self._intake.is_identified:
+                self._parts.upkeep.prune_if_due(self._scan)
         except BaseException:
             self._wind_down()
             raise
         finally:
-            self._socket.keep(listening=False)
-            self._listen.hold(False)
-            self._scan.hold(False)
+            self._close()
 
-    def _beat(self) -> bool:
-        """Returns whether to carry on."""
-        services, scanner = self._services, self._scanner
-        was_opening = scanner.is_opening and not services.is_stopping
+    def _beat(self) -> float | None:
+        """Returns how long to rest, or None if the tick is over."""
         try:
-            listening = self._listen.hold(self._wants_to_listen())
-            scanning = self._scan.hold(
-                not services.is_stopping and (listening or services.slots.in_demand)
-            )
-            if not services.is_stopping:
-                scanner.step(listening=scanning, may_listen=listening)
-            if scanner.is_identified:
-                if not scanner.is_opening:
-                    self._offer_pushed()
-                self._socket.keep(listening=listening)
-                self._crew.step(accepting=listening or was_opening)
-            if scanning and not scanner.is_opening:
-                self._keep_house()
+            return self._step()
         except Unavailable as fault:
-            if not services.slots.in_demand and self._settings.listen_seconds != math.inf:
+            is_endless = self._parts.settings.listen_seconds == math.inf
+            if not (self._places.in_demand or is_endless) or self._shutdown.is_overdue:
                 raise
             logs.warning("store_unavailable", error=fault)
             time.sleep(1)
-            return True
-        if not scanner.is_identified:
-            return scanner.is_opening and not services.is_stopping
-        return listening or was_opening or not self._crew.is_idle
+            return 0
+
+    def _step(self) -> float | None:
+        is_stopping = self._shutdown.has_begun
+        was_opening = not is_stopping and any(each.is_opening for each in self._sources)
+        is_listening = self._listen_lease.hold(self._wants_to_listen())
+        is_scanning = self._scan_lease.hold(
+            not is_stopping and (is_listening or self._places.in_demand)
+        )
+        role = Role(is_listening, is_scanning, is_stopping=is_stopping)
+        rests = [source.step(role) for source in self._sources]
+        is_opening = not is_stopping and any(each.is_opening for each in self._sources)
+        if not self._intake.is_identified:
+            return min(rests) if is_opening else None
+        if not self._shutdown.is_overdue:
+            rests.append(self._dispatcher.step(accepting=is_listening or is_opening or was_opening))
+        self._keep_house(is_scanning)
+        if self._shutdown.is_overdue:
+            is_over = (
+                not self._dispatcher.is_driving
+                or self._shutdown.overdue_seconds > LETTING_GO_SECONDS
+            )
+            return None if is_over else min(rests)
+        if was_opening and not is_opening:
+            return 0  # What the first pass found decides whether the tick stays.
+        has_work = not self._dispatcher.is_idle or (self._places.in_demand and not is_stopping)
+        return min(rests) if is_listening or is_opening or has_work else None
 
     def _wants_to_listen(self) -> bool:
-        services, seconds = self._services, self._settings.listen_seconds
-        if services.is_stopping or not self._scanner.is_identified:
+        seconds, now = self._parts.settings.listen_seconds, self._parts.clock.steady()
+        if self._shutdown.has_begun or not self._intake.is_identified:
             return False
         if seconds is not None:
-            return time.monotonic() - self._started < seconds
-        if self._settings_stamp() != self._stamp:
-            return False  # Make way for a tick that has read them anew.
-        quiet_seconds = services.clock.now() - max(self._request_at, services.turn_at)
-        return services.slots.in_demand or quiet_seconds < LINGER_SECONDS
+            return now - self._began_at < seconds
+        if self._places.in_demand:
+            self._busy_at = now
+        return now - self._busy_at < LINGER_SECONDS
 
-    def _settings_stamp(self) -> list[int]:
-        files = (self._settings.env_file, self._settings.config_file)
-        return [each.stat().st_mtime_ns for each in files if each and each.exists()]
+    def _keep_house(self, is_scanning: bool) -> None:
+        parts, age_seconds = self._parts, self._parts.clock.steady() - self._began_at
+        if age_seconds > CHANGE_LOOK_SECONDS:
+            self._jobs.start("changes", self._look_for_changes, CHANGE_LOOK_SECONDS)
+        if is_scanning and age_seconds > 60:  # The first minute is for the work in hand.
+            self._jobs.start("heartbeat", parts.heartbeat.ping, rest_seconds=5)
+            self._jobs.start(
+                "prune", partial(parts.upkeep.prune_if_due, self._scan), rest_seconds=60
+            )
 
-    def _on_request(self, message: Message, is_new: bool) -> None:
-        self._scanner.follow(message.thread, message.at, active=is_new)
-        if is_new:
-            self._request_at = self._services.clock.now()
-            self._crew.notice_claims()
+    def _look_for_changes(self) -> None:
+        self._parts.make_way_if_replaced()
+        try:
+            is_paused = self._parts.ledger.header().paused
+        except SetupError:  # A newer release has taken over the state.
+            self._shutdown.begin(PAUSE_GRACE_SECONDS)
+            raise
+        if is_paused:
+            self._shutdown.begin(PAUSE_GRACE_SECONDS)
 
-    def _offer_pushed(self) -> None:
-        while self._pushed:
-            self._scanner.identify()
-            with suppress(Refused):  # The poll meets the same refusal, and reports it.
-                self._offer(self._pushed.pop(0))
+    def _on_request(self, message: Message, claim: Request | None) -> None:
+        self._follow(message.thread, message.at, claim is not None)
+        if claim:
+            self._busy_at = self._parts.clock.steady()
+            self._dispatcher.notice(claim)
 
-    def _offer(self, message: Message, clicked_action: str = "") -> None:
-        """An event outside what a poll reads, such as an edit to an old message, is dropped."""
-        cursor = self._scanner.progress.channels.get(message.channel)
-        if clicked_action or (cursor and message.at >= cursor.floor):
-            self._intake.offer(message, clicked_action)
+    def _follow(self, thread: ThreadKey, request_at: float, is_active: bool) -> None:
+        for source in self._sources:
+            source.follow(thread, request_at, is_active=is_active)
 
-    def _keep_house(self) -> None:
-        services, now = self._services, time.monotonic()
-        if now >= self._save_at:
-            self._has_scanned_on, self._save_at = True, now + SAVE_SECONDS
-            self._scanner.save(listened=True)
-            # With very many threads a save is slow, and an older copy is safe to resume from.
-            self._save_at += min(50 * (time.monotonic() - now), 60)
-        if now >= self._look_for_pause_at:
-            self._look_for_pause_at = now + PAUSE_LOOK_SECONDS
-            if services.ledger.header().paused:
-                services.gone_by = time.time() + PAUSE_GRACE_SECONDS
-        if now - self._started > 60:  # The first minute is for the work in hand.
-            self._chores.start("heartbeat", partial(heartbeat.ping, services), rest_seconds=5)
-            self._chores.start("prune", self._prune, rest_seconds=60)
+    def _drive(self, key: ThreadKey, inbox: Inbox) -> float | None:
+        with self._drivers_lock:
+            drivers = self._drivers
+        return drivers.drive(key, inbox)
 
-    def _prune(self) -> None:
-        progress, now = self._scanner.progress, self._services.clock.now()
-        if abs(now - progress.pruned_at) > upkeep.EVERY_SECONDS and upkeep.prune(self._services):
-            progress.pruned_at = now
+    @cached_property
+    def _drivers(self) -> "Drivers":
+        return self._parts.drivers(self._places, self._began_at)
 
     def _wind_down(self) -> None:
         """The loop failed. Give the running turns a moment to let go in good order."""
-        services = self._services
-        services.gone_by = services.gone_by or time.time() + PAUSE_GRACE_SECONDS
-        while not self._crew.is_idle and time.time() < services.gone_by + 2:
-            time.sleep(BEAT_SECONDS)
+        self._shutdown.begin(PAUSE_GRACE_SECONDS)
+        while self._dispatcher.is_driving and self._shutdown.overdue_seconds < LETTING_GO_SECONDS:
+            time.sleep(0.05)
+
+    def _close(self) -> None:
+        with ExitStack() as closing:
+            for lease in (self._scan_lease, self._listen_lease):
+                closing.callback(lease.hold, False)
+            for source in self._sources:
+                closing.callback(source.close)

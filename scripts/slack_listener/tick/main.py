@@ -4,24 +4,28 @@ import math
 import os
 import signal
 import sys
-import threading
 import time
+from concurrent.futures import wait
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from slack_listener import background, logs
+from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.runner import current_run
 from slack_listener.settings import variables
-from slack_listener.slack import payloads
+from slack_listener.shutdown import Shutdown
 from slack_listener.tick import loop
-from slack_listener.tick.assembly import assemble, load_settings
-from slack_listener.turn.services import Services
+from slack_listener.tick.wiring import Parts, assemble, load_settings
 
 if TYPE_CHECKING:
     from slack_listener.runner.run import Run
 
 SIGNAL_GRACE_SECONDS = 5
-HAND_OVER_SECONDS = 40  # Before a run's deadline; at most a third of the run.
+HAND_OVER_SECONDS = 40  # A run begins to end this long before its deadline, or a third of its time.
+STUCK_SECONDS = 4  # This long after its deadline, a tick ends whatever it is waiting for.
 STANDBY_SECONDS = 2
 
 
@@ -38,7 +42,7 @@ def main(*, forever: bool = False) -> int:
             f"slack-listener: {fault} Nothing is lost; the next tick tries again.", file=sys.stderr
         )
     except Exception as defect:
-        if run:  # Or the run would show as running until the runner's watchdog ends it.
+        if run:  # The run would otherwise show as running until the runner's watchdog ends it.
             run.complete(f"slack-listener crashed: {type(defect).__name__}")
         raise
     for problem in problems:
@@ -53,31 +57,43 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
     settings = load_settings(found, run)
     if forever:
         settings = replace(settings, listen_seconds=math.inf)
-    services = assemble(settings, found, run, verbose=forever)
-    ending = threading.Event()
-    for each in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(each, lambda *_: _end(services, ending, SIGNAL_GRACE_SECONDS))
-    pushed = [each for each in map(payloads.from_event, run.events() if run else ()) if each]
-    if run:
-        margin = min(HAND_OVER_SECONDS, (run.deadline - time.time()) / 3)
-        timer = threading.Timer(
-            run.deadline - margin - time.time(), _end, (services, ending, margin / 2)
+    with closing(assemble(settings, found, run, clock=Clock(), verbose=forever)) as parts:
+        ending = Shutdown()  # The tick's own shutdown is called off when `listen` is resumed.
+
+        def end(grace_seconds: float) -> None:
+            ending.begin(grace_seconds)
+            parts.shutdown.begin(grace_seconds)
+
+        for each in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(each, lambda *_: end(SIGNAL_GRACE_SECONDS))
+        seconds_left = run.deadline - time.time() if run else math.inf
+        margin_seconds = min(HAND_OVER_SECONDS, seconds_left / 3)
+        hand_over_at = time.monotonic() + seconds_left - margin_seconds
+        work = (
+            partial(_listen, parts, ending)
+            if forever
+            else partial(loop.run, parts, run.events() if run else ())
         )
-        timer.daemon = True
-        timer.start()
-    try:
-        loop.run(services, pushed)
-        # Without an end, it stands by while it is paused or another tick is listening.
-        while forever and (services.is_stopping or not services.problems):
-            if ending.wait(STANDBY_SECONDS):
-                break
-            services.gone_by, services.problems = None, []
-            loop.run(services)
-    finally:
-        services.backend.close()
-    return services.problems
+        # The loop has a thread of its own, so that no call that hangs can keep the process alive.
+        ticking = background.start_awaited("tick", work)
+        while wait([ticking], timeout=0.5).not_done:
+            if time.monotonic() > hand_over_at:
+                end(margin_seconds / 2)
+            if ending.overdue_seconds > STUCK_SECONDS:
+                logs.warning("tick_cut_off", effect="the next tick takes its threads over")
+                return parts.problems.reported
+        ticking.result()
+        return parts.problems.reported
 
 
-def _end(services: Services, ending: threading.Event, grace_seconds: float) -> None:
-    ending.set()
-    services.gone_by = min(services.gone_by or math.inf, time.time() + grace_seconds)
+def _listen(parts: Parts, ending: Shutdown) -> None:
+    """It stands by while the listener is paused, or another tick is listening."""
+    while True:
+        loop.run(parts)
+        if ending.has_begun or (parts.problems.reported and not parts.shutdown.has_begun):
+            return
+        time.sleep(STANDBY_SECONDS)
+        parts.shutdown.call_off()
+        parts.problems.reported.clear()
+        if ending.has_begun:
+            return

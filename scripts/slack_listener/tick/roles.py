@@ -11,7 +11,7 @@ from slack_listener.state.leases import Lease, Leases
 RETRY_SECONDS = 1
 
 
-class Duty:
+class RoleLease:
     def __init__(self, leases: Leases, name: str) -> None:
         self._leases = leases
         self._name = name
@@ -23,7 +23,7 @@ class Duty:
         return self._leases.is_held(self._name)
 
     def hold(self, wanted: bool) -> bool:
-        """Take it or give it up. Returns whether it is now ours."""
+        """Take it or give it up, and return whether it is now ours."""
         if self._lease and not (wanted and self._lease.is_live):
             self._lease.release()
             self._lease = None

@@ -1,51 +1,107 @@
-"""Pruning what is finished and old."""
+"""Pruning what is finished and old. Age is judged by a time on which both clocks agree."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
 from slack_listener import logs
 from slack_listener.agent import folders
+from slack_listener.agent.interface import Backend
+from slack_listener.clock import Clock
+from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.settings import Settings
+from slack_listener.shutdown import Shutdown
+from slack_listener.sources.polling import parking
+from slack_listener.sources.polling.cursors import ScanState
+from slack_listener.state.presence import Presence
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads.thread import request_time
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import request_time
 from slack_listener.times import HOUR_SECONDS
-from slack_listener.turn.services import Services
 
 EVERY_SECONDS = HOUR_SECONDS
 LIMIT_SECONDS = 5  # What is left over waits for the next tick.
 
-
-def prune(services: Services) -> bool:
-    """Returns whether it got to the end."""
-    stop_at = time.monotonic() + LIMIT_SECONDS
-    return all(time.monotonic() < stop_at and not services.is_stopping for _ in _steps(services))
+type Step = Callable[[], None]
 
 
-def _steps(services: Services) -> Iterator[None]:
-    ledger, now = services.ledger, services.clock.now()
-    cutoff = now - services.settings.retention_seconds
-    unfinished = ledger.open_claims()
-    for key in ledger.thread_keys():
-        may_be_old = float(key.ts) < cutoff and key not in unfinished
-        if may_be_old and ledger.thread(key).active_at < cutoff:
-            _forget(services, key, cutoff)
-            yield
-    claimed = (request_time(ids[0]) for ids in unfinished.values())
-    oldest = min([now, ledger.progress().unread_since(now), *claimed])
-    for name in ledger.stale_keys(now, max(oldest, now - services.settings.catch_up_seconds)):
-        ledger.records.delete(name)
-        yield
-    for name in ledger.leases.names() - {str(key) for key in unfinished}:
-        if ":" in name and (left_behind := ledger.hold(ThreadKey.parse(name))):
-            left_behind.release()
+@dataclass
+class Upkeep:
+    ledger: Ledger
+    backend: Backend
+    presence: Presence
+    settings: Settings
+    clock: Clock
+    shutdown: Shutdown
 
+    def prune_if_due(self, scan: ScanState) -> None:
+        now = self.clock.now()
+        if abs(now - scan.pruned_at) > EVERY_SECONDS and self.prune(scan):
+            scan.pruned_at = now
 
-def _forget(services: Services, key: ThreadKey, cutoff: float) -> None:
-    ledger = services.ledger
-    if lease := ledger.hold(key):
+    def prune(self, scan: ScanState) -> bool:
+        """Returns whether it got to the end. What cannot be removed holds up nothing else."""
+        stop_at = time.monotonic() + LIMIT_SECONDS
+        for step in self._steps(scan):
+            try:
+                step()
+            except (Unavailable, SetupError, LeaseLost, OSError) as error:
+                logs.warning("not_pruned", error=error)
+            if time.monotonic() > stop_at or self.shutdown.has_begun:
+                return False
+        return True
+
+    def _steps(self, scan: ScanState) -> Iterator[Step]:
+        ledger, now = self.ledger, self.clock.agreed()
+        cutoff = now - self.settings.retention_seconds
+        unfinished, recorded = ledger.open_claims(), ledger.thread_keys()
+        for key in recorded:
+            if float(key.ts) < cutoff and key not in unfinished:
+                yield partial(self._forget, key, cutoff)
+        claimed = (request_time(ids[0]) for ids in unfinished.values())
+        backlog_since = max(
+            min([now, scan.unread_since(now), *claimed]), now - self.settings.catch_up_seconds
+        )
+        for name in (
+            *ledger.stale_keys(now, backlog_since),
+            *parking.stale_keys(ledger.records, scan, now),
+        ):
+            yield partial(ledger.records.delete, name)
+        for name in ledger.leases.names() - {str(key) for key in unfinished}:
+            if ":" in name:
+                yield partial(self._clear_lease, ThreadKey.parse(name))
+        yield partial(self.presence.forget_dead, now - 2 * HOUR_SECONDS)
+        yield partial(self._remove_orphans, {*recorded, *unfinished}, cutoff)
+
+    def _forget(self, key: ThreadKey, cutoff: float) -> None:
+        ledger = self.ledger
+        lease = ledger.hold(key) if ledger.thread(key).active_at < cutoff else None
+        if lease is None:
+            return
         try:
-            if (thread := ledger.thread(key)).active_at < cutoff and not ledger.claims(key):
-                folders.remove(folders.ThreadFolder(services.settings.state_dir, key).root)
+            thread = ledger.thread(key)
+            if thread.active_at < cutoff and not ledger.claims(key):
+                if thread.conversation:
+                    self.backend.forget(key, thread.conversation)
+                folders.remove(folders.ThreadFolder(self.settings.state_dir, key).root)
                 ledger.forget(thread, lease)
                 logs.info("pruned", thread=key)
         finally:
             lease.release()
+
+    def _clear_lease(self, key: ThreadKey) -> None:
+        left_behind = self.ledger.hold(key)
+        if left_behind:
+            left_behind.release()
+
+    def _remove_orphans(self, kept: set[ThreadKey], cutoff: float) -> None:
+        """A thread's folder outlives its record when the state is lost or restored."""
+        for folder in (self.settings.state_dir / "threads").glob("*-*"):
+            key = ThreadKey(*folder.name.split("-", 1))
+            if (
+                key not in kept
+                and max(each.lstat().st_mtime for each in (folder, *folder.glob("*"))) < cutoff
+            ):
+                folders.remove(folder)
+                logs.info("pruned", thread=key)

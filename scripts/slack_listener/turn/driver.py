@@ -1,157 +1,188 @@
 """Advancing one thread as far as it can go. Recovery after a crash is this same path."""
 
-import queue
-from contextlib import suppress
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from slack_listener import logs
-from slack_listener.agent.events import Cause, Usage
-from slack_listener.approvals import decisions
-from slack_listener.backoff import LATER_SECONDS, Patience
-from slack_listener.delivery.deliverer import Courier
-from slack_listener.errors import SetupError, Unavailable
-from slack_listener.slack.client import Refused, Throttled
-from slack_listener.sources.polling.pace import ACTIVE_SECONDS
-from slack_listener.thread_key import ThreadKey
-from slack_listener.threads import replies, wording
-from slack_listener.threads.leased import Desk, Inbox
-from slack_listener.threads.thread import Result, Turn
-from slack_listener.turn import endings, limits
-from slack_listener.turn.services import Services
+from slack_listener.agent.events import Cause
+from slack_listener.approvals.watcher import ApprovalWatcher
+from slack_listener.backoff import LATER_SECONDS, Backoff
+from slack_listener.cards.updater import CardUpdater
+from slack_listener.clock import Clock
+from slack_listener.delivery.deliverer import Deliverer
+from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.problems import Problems
+from slack_listener.settings import Settings
+from slack_listener.shutdown import Shutdown
+from slack_listener.threads import turns, wording
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.thread import Cancelling, Edit, Running, Starting, Thread
+from slack_listener.turn.admission import Admission
+from slack_listener.turn.canceller import Canceller
+from slack_listener.turn.endings import Endings
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.places import Places
 from slack_listener.turn.session import TurnSession
+from slack_listener.turn.starter import Starter
 
 REACTION_LOOK_SECONDS = 3
+FRESH_QUESTION_SECONDS = 300  # For this long, a question's reactions are looked at often.
 CARD_WAIT_SECONDS = 15
-DECORATION_WAIT_SECONDS = 3
+CARD_LOOK_SECONDS = 0.05
 STALLS_ALLOWED = 30
 
 
-def drive(services: Services, key: ThreadKey, inbox: Inbox) -> float | None:
-    """Returns the seconds until another look is worthwhile, or None if another tick has it."""
-    if (lease := services.ledger.hold(key)) is None:
-        return None
-    lease.keep_alive()
-    try:
-        return _Driver(Desk(services, key, lease, inbox)).run()
-    finally:
-        lease.release()
+@dataclass
+class Driver:
+    leased: LeasedThread
+    inbox: Inbox
+    verify: Callable[[], None]
+    admission: Admission
+    approvals: ApprovalWatcher
+    starter: Starter
+    places: Places
+    new_session: Callable[[], TurnSession]
+    endings: Endings
+    canceller: Canceller
+    deliverer: Deliverer
+    cards: CardUpdater
+    settings: Settings
+    clock: Clock
+    shutdown: Shutdown
+    problems: Problems
 
-
-class _Driver:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._thread = desk.thread
-        self._services = desk.services
-        self._courier = Courier(desk)
-        self._starting = Patience(desk.now)
-        self._busy_at = desk.now()
+    def __post_init__(self) -> None:
+        self._starting = Backoff(self.clock.steady)
+        self._busy_at = self.clock.steady()
 
     def run(self) -> float:
-        desk, thread = self._desk, self._thread
-        if thread.card_since:
-            desk.painter.clear_strays(thread.card_since)
-        if (approval := decisions.pending(thread)) and not approval.ts:
-            self._courier.flush()  # A decision counts only once the question is known to be out.
-        desk.read_claims()
-        if thread.turn and thread.turn.running:
-            endings.count_crash(desk, thread.turn, "its tick died")
-        self._read_reactions()
-        while self._advance():
-            desk.read_claims()
-        desk.release_finished()
-        is_fresh = decisions.pending(thread) and desk.now() - thread.active_at < ACTIVE_SECONDS
+        """Returns the seconds until another look is worthwhile."""
+        if self.leased.thread.card_since:
+            self.cards.clear_strays(self.leased.thread.card_since)
+        self._persist(self._open)
+        while self._persist(self._advance) or self._wait():
+            pass
+        self._persist(self._release)
+        thread = self.leased.thread
+        is_fresh = thread.approval and self.clock.now() - thread.active_at < FRESH_QUESTION_SECONDS
         return REACTION_LOOK_SECONDS if is_fresh else LATER_SECONDS
 
+    def _persist[T](self, step: Callable[[], T]) -> T:
+        return self.inbox.persist(step, Backoff(self.clock.steady))
+
+    def _open(self) -> None:
+        self.admission.read_claims()
+        # Post the approval's question first: a reply counts as a decision only if it follows that.
+        approval = self.leased.thread.approval
+        if approval and not approval.ts:
+            self.verify()
+            self.deliverer.flush()
+        self._admit()
+        self.approvals.read_reactions()
+
+    def _admit(self) -> None:
+        self.admission.read_claims()
+        self.approvals.expire(self.clock.now())
+        self.admission.admit_new()
+
     def _advance(self) -> bool:
-        """Do the next thing. False when there is nothing more to do for now."""
-        self._cancel_ended_work()
-        self._courier.flush()
-        self._reconcile_buttons()
-        if not self._services.is_stopping:
-            self._begin_turn()
-            turn = self._thread.turn
-            if turn and not turn.approval and self._starting.is_due:
-                self._run_session(turn)
-                return True
-        return self._wait()
+        """Do the next thing. It returns False when there is nothing more to do for now."""
+        self._admit()
+        if not self.leased.thread.approval:
+            self.verify()
+        state = self.leased.thread.state
+        if isinstance(state, Running):
+            self.endings.crash("its tick died")
+            return True
+        if isinstance(state, Cancelling) and self.canceller.backoff.is_due:
+            self.canceller.cancel(state)
+            return True
+        self.deliverer.flush(should_yield=lambda: self.inbox.has_claims or self.shutdown.is_overdue)
+        self.approvals.reconcile_buttons()
+        return self.inbox.has_claims or (not self.shutdown.has_begun and self._work())
 
-    def _begin_turn(self) -> None:
-        desk, thread, rates = self._desk, self._thread, self._services.ledger.rates
-        while thread.turn is None and (requests := desk.queued()):
-            lead = requests[0]
-            is_flood = limits.is_over_hourly_limit(desk, lead)
-            if is_flood and lead.decision.from_bot and not rates.is_first_refusal(lead.message):
-                # Told once. A reply each time would feed a bot that answers our replies.
-                cause = Cause.RATE_LIMIT
-                replies.finish(thread, desk.voice, [lead], Result.FAILED, "", desk.now(), cause)
-            elif is_flood:
-                desk.fail([lead], Cause.RATE_LIMIT)
-            elif cap := limits.over_budget(desk, Usage()):
-                desk.fail(requests, cap)
-            else:
-                thread.turn = Turn([each.id for each in requests], desk.now())
+    def _work(self) -> bool:
+        leased = self.leased
+        if leased.thread.turn is None and leased.queued():
+            self.starter.begin(leased.queued())
+            return True
+        if not (self._needs_session and self._starting.is_due):
+            self.places.leave(leased.key)
+            return False
+        if self.places.take(leased.key, leased.in_turn()[0]):
+            try:
+                self._run_session()
+            finally:
+                self.places.leave(leased.key)
+                self._busy_at = self.clock.steady()
+            return True
+        before = leased.thread
+        if self.settings.reply_mode != "none" and not leased.in_turn()[0].decision.from_bot:
+            leased.apply(turns.tell_of_wait, wording.WAITING)
+        return leased.thread is not before
 
-    def _run_session(self, turn: Turn) -> None:
-        desk = self._desk
+    @property
+    def _needs_session(self) -> bool:
+        """An approved action waits until Slack shows the approval, as a restore relies on that."""
+        thread = self.leased.thread
+        is_approved = thread.verdict and not thread.verdict.refusal
+        is_unshown = is_approved and any(isinstance(each, Edit) for each in thread.deliveries)
+        return isinstance(thread.state, Starting) and not is_unshown
+
+    def _run_session(self) -> None:
         try:
-            TurnSession(desk, self._courier, turn).run()
+            self.new_session().run()
             self._starting.reset()
+        except LeaseLost:
+            raise
         except (Unavailable, SetupError) as fault:
             if isinstance(fault, SetupError):
-                self._services.report(fault)
+                self.problems.report(fault)
             self._starting.failed(fault)
-            turn.running = False
-            turn.stalls += not isinstance(fault, Throttled)
-            if turn.stalls >= STALLS_ALLOWED and self._thread.turn is turn:
-                desk.fail(desk.in_turn(), Cause.SETUP, str(fault))
-        self._busy_at = desk.now()
-        desk.save()
+            self._stall(fault)
+        except Exception as error:
+            logs.defect("session_crashed", error, thread=self.leased.key)
+            if not isinstance(self.leased.thread.state, Running):
+                raise
+            self.endings.crash(type(error).__name__)
 
-    def _cancel_ended_work(self) -> None:
-        """A server would carry on with a turn that was stopped, or that failed on our side."""
-        thread = self._thread
-        if thread.to_cancel:
-            try:
-                self._services.backend.cancel(thread.to_cancel)
-            except (Unavailable, SetupError) as error:
-                logs.warning("not_cancelled", thread=thread.key, error=error)
-            thread.to_cancel = None
-
-    def _read_reactions(self) -> None:
-        if (approval := decisions.pending(self._thread)) and approval.ts:
-            with suppress(Refused, Unavailable):
-                found = self._services.slack.poster.reactions(self._desk.key.channel, approval.ts)
-                decisions.decide_by_reactions(self._thread, found)
-
-    def _reconcile_buttons(self) -> None:
-        """A button is shown only while this tick can receive its click."""
-        approval, wanted = decisions.pending(self._thread), self._services.buttons_work
-        if not (approval and approval.ts and approval.deciders) or approval.has_buttons == wanted:
+    def _stall(self, fault: Unavailable | SetupError) -> None:
+        leased = self.leased
+        if not isinstance(leased.thread.state, Running):
             return
-        approval.has_buttons = True  # Noted first, so that they are removed even after a crash.
-        self._desk.save()
-        with suppress(Refused, Unavailable):
-            self._services.slack.poster.edit(
-                self._desk.key.channel,
-                approval.ts,
-                wording.question(approval),
-                buttons_for=approval.action if wanted else "",
-            )
-            approval.has_buttons = wanted
+        counts = not (isinstance(fault, Unavailable) and fault.retry_seconds)
+        if leased.turn.stalls + counts < STALLS_ALLOWED:
+            self._persist(lambda: leased.apply(turns.stall, counts=counts))
+        else:
+            self.endings.fail(leased.in_turn(), Cause.SETUP, str(fault))
 
     def _wait(self) -> bool:
-        """Stay for a retry that is near, or for the card to close."""
-        desk, courier, turn = self._desk, self._courier, self._thread.turn
-        waits = []
-        is_worth_it = courier.owes_words or courier.patience.wait_seconds < DECORATION_WAIT_SECONDS
-        if self._thread.deliveries and is_worth_it and not courier.patience.is_spent:
-            waits.append(courier.patience.wait_seconds)
-        gives_up = self._starting.is_spent or self._services.is_stopping
-        if turn and not turn.approval and not gives_up:
+        """Stay for a retry that is near, or for the card to close. It returns whether it did."""
+        waits = [self.deliverer.wait_seconds()]
+        is_retrying = self._needs_session and not self.places.is_waiting(self.leased.key)
+        if is_retrying and not (self._starting.is_spent or self.shutdown.has_begun):
             waits.append(self._starting.wait_seconds)
-        if desk.painter.is_busy and desk.now() - self._busy_at < CARD_WAIT_SECONDS:
-            waits.append(0.1)
-        if not waits or self._services.is_out_of_time:
+        if isinstance(self.leased.thread.state, Cancelling) and not self.canceller.backoff.is_spent:
+            waits.append(self.canceller.backoff.wait_seconds)
+        if self.cards.is_busy and self.clock.steady() - self._busy_at < CARD_WAIT_SECONDS:
+            waits.append(CARD_LOOK_SECONDS)
+        known = [each for each in waits if each is not None]
+        if not known or self.shutdown.is_overdue:
             return False
-        with suppress(queue.Empty):
-            desk.inbox.get(timeout=min(*waits, 1))
+        self.inbox.wait(min(*known, 1))
         return True
+
+    def _release(self) -> None:
+        """Claims go last, as they are what brings a later tick back to finish up."""
+        self.leased.apply(self._tidy)
+        thread = self.leased.thread
+        if not (thread.deliveries or thread.card_since or isinstance(thread.state, Cancelling)):
+            self.leased.release_finished()
+
+    def _tidy(self, thread: Thread) -> Thread:
+        now = self.clock.agreed()
+        if self.cards.is_clean or now - thread.active_at > self.settings.retention_seconds:
+            thread = turns.note_card_closed(thread)
+        if self.leased.unfinished():
+            return thread
+        return turns.forget_old_outcomes(thread, now - self.settings.catch_up_seconds)

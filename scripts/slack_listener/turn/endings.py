@@ -1,73 +1,131 @@
 """What becomes of a turn when one of its sessions ends."""
 
+from collections.abc import Sequence
+
 from slack_listener import logs
-from slack_listener.agent import events, pending
-from slack_listener.agent.events import Cause, Ending
-from slack_listener.agent.interface import Verdict
-from slack_listener.approvals import decisions
-from slack_listener.delivery import outbox
-from slack_listener.threads import replies, wording
-from slack_listener.threads.leased import Desk
-from slack_listener.threads.thread import Result, Turn
+from slack_listener.agent import events, failures, pending
+from slack_listener.agent.events import Call, Cause, Ending
+from slack_listener.agent.interface import Backend
+from slack_listener.approvals import decisions, question
+from slack_listener.clock import Clock
+from slack_listener.delivery.outbox import Outbox
+from slack_listener.delivery.style import ReplyStyle
+from slack_listener.problems import Problems
+from slack_listener.settings import Settings
+from slack_listener.threads import turns, wording
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Request
+from slack_listener.threads.thread import Result, Running, Thread
 from slack_listener.times import HOUR_SECONDS
 
 CRASHES_ALLOWED = 3
 
 
-def conclude(desk: Desk, turn: Turn, ending: Ending | None, over_budget: Cause | None) -> str:
-    """Record the ending, and return the word for it that the card shows."""
-    turn.running = False
-    if desk.thread.turn is not turn:
-        return "Stopped"
-    match ending:
-        case events.Answered(text):
-            _answer(desk, turn, text)
-            return "Done"
-        case events.Waiting(calls) if over_budget:
-            desk.thread.verdict = Verdict(pending.action_id(calls), pending.OUT_OF_BUDGET)
-        case events.Waiting(calls):
-            _ask(desk, turn, calls)
-            return "Waiting for approval" if turn.approval else "Carrying on"
-        case events.Failed(cause, detail):
-            desk.fail(desk.in_turn(), cause, detail)
-            return "Failed"
-        case events.Died(detail, unreadable):
-            desk.thread.conversation = None if unreadable else desk.thread.conversation
-            count_crash(desk, turn, detail)
-            return "Interrupted"
-    if over_budget:
-        desk.fail(desk.in_turn(), over_budget)
+class Endings:
+    """Each ending is one saved change, so a method can be called again after a fault."""
+
+    def __init__(
+        self,
+        leased: LeasedThread,
+        ledger: Ledger,
+        backend: Backend,
+        outbox: Outbox,
+        style: ReplyStyle,
+        settings: Settings,
+        clock: Clock,
+        problems: Problems,
+    ) -> None:
+        self._leased = leased
+        self._ledger = ledger
+        self._backend = backend
+        self._outbox = outbox
+        self._style = style
+        self._settings = settings
+        self._clock = clock
+        self._problems = problems
+
+    def conclude(self, ending: Ending, over_budget: Cause | None) -> str:
+        """Record the ending, and return the word for it that the card shows."""
+        leased = self._leased
+        if not isinstance(leased.thread.state, Running):
+            return "Stopped"
+        match ending:
+            case events.Answered(text):
+                self._answer(text)
+                return "Done"
+            case events.Failed(cause, detail):
+                self.fail(leased.in_turn(), cause, detail)
+                return "Failed"
+            case events.Died(detail, unreadable):
+                self.crash(detail, is_unreadable=unreadable)
+                return "Interrupted"
+            case events.Waiting(calls) if not over_budget:
+                self._ask(calls)
+                return "Waiting for approval" if leased.thread.approval else "Carrying on"
+            case events.Waiting(calls) if over_budget:
+                declined = turns.decline(
+                    leased.thread, pending.action_id(calls), pending.OUT_OF_BUDGET
+                )
+                self._fail(declined, leased.in_turn(), over_budget)
+            case _ if over_budget:
+                self.fail(leased.in_turn(), over_budget)
+            case _:
+                leased.apply(turns.pause)
+                logs.info("turn_paused", thread=leased.key)
+                return "Paused"
         return "Out of budget"
-    logs.info("turn_paused", thread=desk.key)
-    return "Paused"
 
+    def crash(self, detail: str, *, is_unreadable: bool = False) -> None:
+        leased = self._leased
+        crashes = leased.turn.crashes + 1
+        logs.warning("turn_crashed", thread=leased.key, crashes=crashes, detail=detail)
+        if crashes < CRASHES_ALLOWED:
+            leased.apply(turns.crash, is_unreadable=is_unreadable)
+        else:
+            self._fail(turns.crash(leased.thread), leased.in_turn(), Cause.CRASHED)
 
-def count_crash(desk: Desk, turn: Turn, detail: str) -> None:
-    turn.running = False
-    turn.crashes += 1
-    logs.warning("turn_crashed", thread=desk.key, crashes=turn.crashes, detail=detail)
-    if turn.crashes >= CRASHES_ALLOWED:
-        desk.fail(desk.in_turn(), Cause.CRASHED)
+    def fail(self, requests: Sequence[Request], cause: Cause, detail: str = "") -> None:
+        self._fail(self._leased.thread, requests, cause, detail)
 
+    def _fail(
+        self, thread: Thread, requests: Sequence[Request], cause: Cause, detail: str = ""
+    ) -> None:
+        now = self._clock.now()
+        self._ledger.note_failure(thread.key, now)
+        notice = self._style.answer(requests, Result.FAILED, failures.NOTICES[cause])
+        self._leased.apply(lambda _: turns.fail(thread, requests, cause, notice, now))
+        logs.warning("turn_failed", thread=thread.key, cause=cause, detail=detail)
 
-def _answer(desk: Desk, turn: Turn, text: str) -> None:
-    files = outbox.gather(desk, turn.requests[0])
-    # A reply that came too late for the agent to read gets a turn of its own.
-    turn.requests[1:] = [each for each in turn.requests[1:] if each in turn.heard]
-    text = desk.voice.quote(text) if text.strip() else wording.NO_ANSWER
-    if desk.thread.conversation and (link := desk.services.backend.link(desk.thread.conversation)):
-        text += f"\n\n[Open the conversation]({link})"
-    replies.finish(desk.thread, desk.voice, desk.in_turn(), Result.ANSWERED, text, desk.now())
-    desk.thread.deliveries += files
-    logs.info("answered", thread=desk.key, request=turn.requests[0], usd=turn.usage.usd)
+    def _answer(self, answer: str) -> None:
+        leased, conversation = self._leased, self._leased.thread.conversation
+        assert conversation
+        thread = turns.release_unheard(leased.thread)
+        turn = turns.turn_of(thread)
+        lead, requests = turn.requests[0], [leased.claim(each) for each in turn.requests]
+        self._backend.collect(leased.key, conversation, self._outbox.place_for(lead))
+        text, whole = self._outbox.shorten(lead, answer if answer.strip() else wording.NO_ANSWER)
+        link = self._backend.link(conversation)
+        warning = wording.INTERRUPTED if turn.interrupted else ""
+        text = "\n\n".join(
+            filter(None, (warning, text, link and f"[Open the conversation]({link})"))
+        )
+        owed = [
+            *self._style.answer(requests, Result.ANSWERED, text),
+            *whole,
+            *self._outbox.gather(lead),
+        ]
+        leased.apply(
+            lambda _: turns.finish(thread, requests, Result.ANSWERED, owed, self._clock.now())
+        )
+        logs.info("answered", thread=leased.key, request=lead, usd=turn.usage.usd)
 
-
-def _ask(desk: Desk, turn: Turn, calls: tuple[events.Call, ...]) -> None:
-    requests = desk.in_turn()
-    if desk.queued() or any(each.id not in turn.heard for each in requests[1:]):
-        desk.thread.verdict = Verdict(pending.action_id(calls), pending.SUPERSEDED)
-        return
-    who = decisions.deciders(requests, desk.settings.approvers)
-    expires_at = desk.now() + desk.settings.approval_hours * HOUR_SECONDS
-    decisions.ask(desk.thread, turn, desk.voice, calls, who, expires_at)
-    logs.info("approval_asked", thread=desk.key, request=turn.requests[0])
+    def _ask(self, calls: Sequence[Call]) -> None:
+        leased, requests, now = self._leased, self._leased.in_turn(), self._clock.now()
+        if leased.queued() or any(each.id not in leased.turn.heard for each in requests[1:]):
+            leased.apply(turns.decline, pending.action_id(calls), pending.SUPERSEDED)
+            return
+        deciders = decisions.deciders(requests, self._settings.approvers)
+        expires_at = now + self._settings.approval_hours * HOUR_SECONDS
+        leased.apply(question.ask, calls, deciders, self._style, now, expires_at)
+        logs.info("approval_asked", thread=leased.key, request=requests[0].id)

@@ -1,201 +1,251 @@
 """One stretch of a turn: from starting the agent until it answers, asks or is ended."""
 
-import queue
-import threading
-import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from slack_listener import logs
 from slack_listener.agent import events
-from slack_listener.agent.events import Cause, Ending, Event, Usage
-from slack_listener.agent.interface import Note, Session
+from slack_listener.agent.events import Call, Cause, Ending, Event
+from slack_listener.agent.interface import Backend, Note, Session
 from slack_listener.approvals import risk
-from slack_listener.backoff import Patience
+from slack_listener.backoff import Backoff
 from slack_listener.cards import card
-from slack_listener.cards.updater import Canvas
-from slack_listener.delivery.deliverer import Courier
+from slack_listener.cards.updater import CardMessage
+from slack_listener.clock import Clock
+from slack_listener.delivery.deliverer import Deliverer
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
-from slack_listener.threads import wording
-from slack_listener.threads.leased import Desk, Knock
-from slack_listener.threads.thread import Turn, request_time
-from slack_listener.tools.history import access
-from slack_listener.tools.history.reader import History
-from slack_listener.turn import endings, limits
-from slack_listener.turn.job_builder import Briefing
+from slack_listener.problems import Problems
+from slack_listener.settings import Settings
+from slack_listener.shutdown import Shutdown
+from slack_listener.threads import deliveries, markers, turns, wording
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.request import Request
+from slack_listener.threads.thread import Post, Running
+from slack_listener.turn.admission import Admission
+from slack_listener.turn.endings import Endings
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.job_builder import JobBuilder
+from slack_listener.turn.limits import Limits
+from slack_listener.turn.notes import NoteWriter
+from slack_listener.turn.toolbox import Toolbox
 
-BEAT_SECONDS = 0.02  # While waiting to start.
+STARTING_LOOK_SECONDS = 0.02
+WORKING_LOOK_SECONDS = 0.2
 
 
+@dataclass
 class TurnSession:
-    def __init__(self, desk: Desk, courier: Courier, turn: Turn) -> None:
-        self._desk = desk
-        self._courier = courier
-        self._turn = turn
-        self._services = desk.services
-        self._briefing = Briefing(desk, turn)
-        self._canvas = Canvas(None, card.Card())
-        self._over_budget: Cause | None = None
-        self._has_mail = False
-        self._steering = Patience(desk.now)
+    """It runs once. An event or a reply is let go of only when its effect has been saved."""
+
+    leased: LeasedThread
+    backend: Backend
+    inbox: Inbox
+    admission: Admission
+    deliverer: Deliverer
+    notes: NoteWriter
+    jobs: JobBuilder
+    toolbox: Toolbox
+    limits: Limits
+    endings: Endings
+    settings: Settings
+    clock: Clock
+    shutdown: Shutdown
+    problems: Problems
+    open_card: Callable[[Request], CardMessage] | None
+    acknowledge: Callable[[Sequence[Request]], None]
+
+    def __post_init__(self) -> None:
+        self._card = CardMessage(None, card.Card())
         self._events: deque[Event] = deque()
+        self._event_faults = Backoff(self.clock.steady)
+        self._thread_faults = Backoff(self.clock.steady)
+        self._over_budget: Cause | None = None
+        self._told_until = 0.0
+        self._limits_told: set[str] = set()
+        self._turn_before = self._last_turn = self.leased.turn
+        self._started_at: float | None = None
 
     def run(self) -> None:
-        """Raises Unavailable if a passing fault kept the agent from starting."""
-        slots, label = self._services.slots, "Interrupted"
+        """Raises Unavailable if the agent could not be started, or its ending not be saved."""
+        word = "Interrupted"
         try:
-            self._services.backend.warm()
-            while self._is_wanted and not slots.take(self._desk.key):
-                self._next_event(BEAT_SECONDS)
-            if self._is_wanted:
-                label = self._work()
+            self._open()
+            ending = self._work()
+            word = self.inbox.persist(lambda: self._conclude(ending), Backoff(self.clock.steady))
         finally:
-            slots.leave(self._desk.key)
-            turn = self._turn
-            effort = wording.effort(turn.steps, turn.worked_seconds, turn.usage)
-            self._canvas.card = card.end(self._canvas.card, f"{label} · {effort}")
+            effort = wording.effort(self._steps, self._worked_seconds, self._last_turn.usage)
+            self._card.card = card.end(self._card.card, f"{word} · {effort}")
 
     @property
-    def _is_wanted(self) -> bool:
-        return self._desk.thread.turn is self._turn and not self._services.is_stopping
+    def _is_running(self) -> bool:
+        """Only `!stop` changes the turn's state under a session."""
+        return isinstance(self.leased.thread.state, Running)
 
-    def _work(self) -> str:
-        desk, turn, backend = self._desk, self._turn, self._services.backend
-        self._begin()
-        notes = self._notes_for_new_requests(resuming=True)
+    @property
+    def _steps(self) -> int:
+        return self._turn_before.steps + len(self._card.card.tasks)
+
+    @property
+    def _worked_seconds(self) -> float:
+        here = 0 if self._started_at is None else self.clock.steady() - self._started_at
+        return self._turn_before.worked_seconds + here
+
+    def _open(self) -> None:
+        leased = self.leased
+        leased.apply(turns.open_session, self.clock.now(), shows_card=self.open_card is not None)
+        if self.open_card:
+            self._card = self.open_card(leased.in_turn()[0])
+        self.backend.warm()
+        conversation = leased.thread.conversation
+        if not (conversation and self.backend.remembers(leased.key, conversation)):
+            leased.apply(turns.replace_conversation, self.backend.new_conversation())
+        self._told_until = leased.thread.heard_until
+
+    def _work(self) -> Ending:
+        leased = self.leased
+        notes = self._write([each for each in leased.in_turn() if each.id not in leased.turn.heard])
         ending = self._wait_for_backend()
-        if ending is None:
-            notes += self._notes_for_new_requests()
-            turn.sessions += 1
-            desk.save()
-            policy = risk.policy_for(desk.settings.approval, backend.isolation())
-            session = backend.start(self._briefing.job(notes), policy, self._receive)
-            logs.info("agent_started", thread=desk.key, request=turn.requests[0])
-            turn.stalls, started = 0, time.monotonic()
-            try:
-                ending = self._follow(session, started)
-            finally:
-                session.close()
-                self._services.turn_at = desk.now()
-                turn.worked_seconds += time.monotonic() - started
-        return endings.conclude(desk, turn, ending, self._over_budget)
-
-    def _wait_for_backend(self) -> Ending | None:
+        if ending:
+            return ending
+        joining = leased.queued()
+        notes += self._write(joining)
+        leased.apply(turns.start_agent, joining)
+        self.acknowledge(joining)
+        policy = risk.policy_for(
+            self.settings.approval, self.backend.isolation(), self.toolbox.read_only
+        )
+        job = self.jobs.build(notes, self.toolbox.specs, self.limits.allowance())
+        session = self.backend.start(job, policy, self._receive)
+        self._started_at = self.clock.steady()
+        logs.info("agent_started", thread=leased.key, request=job.lead)
         try:
-            while self._is_wanted and not self._services.backend.is_ready():
-                self._next_event(BEAT_SECONDS)
-        except SetupError as problem:
-            self._services.report(problem)
-            return events.Failed(Cause.SETUP)
-        return None if self._is_wanted else events.Paused()
+            return self._follow(session)
+        finally:
+            session.close()
 
-    def _begin(self) -> None:
-        desk, lead = self._desk, self._desk.in_turn()[0]
-        shows_card = desk.voice.posts and desk.settings.progress != "off"
-        self._turn.running = True
-        if shows_card:
-            desk.thread.card_since = desk.thread.card_since or desk.now()
-        desk.save()
-        if shows_card:
-            streams = desk.settings.progress == "cards" and not lead.decision.from_bot
-            team = lead.message.team or self._services.slack.directory.me.team
-            self._canvas = desk.painter.begin((lead.message.user, team) if streams else None)
-        self._briefing.open_conversation()
-
-    def _notes_for_new_requests(self, resuming: bool = False) -> list[Note]:
-        desk = self._desk
-        new = desk.queued()
-        notes = self._briefing.notes([*desk.in_turn(), *new] if resuming else new)
-        self._turn.requests += [each.id for each in new]
-        desk.save()
+    def _write(self, requests: Sequence[Request]) -> list[Note]:
+        notes = self.notes.write(requests, self._told_until)
+        self._told_until = max([self._told_until, *(each.at for each in requests)])
         return notes
 
-    def _follow(self, session: Session, started: float) -> Ending | None:
-        """Until the agent ends the session. None means that `!stop` did."""
-        desk, services = self._desk, self._services
-        allowed_seconds = desk.settings.timeout_minutes * 60 - self._turn.worked_seconds
+    def _wait_for_backend(self) -> Ending | None:
+        while self._is_running and not self.shutdown.has_begun:
+            try:
+                if self.backend.is_ready():
+                    return None
+            except SetupError as problem:
+                self.problems.report(problem)
+                return events.Failed(Cause.SETUP)
+            self.inbox.wait(STARTING_LOOK_SECONDS)
+            self._attend(None)
+        return events.Paused()
+
+    def _follow(self, session: Session) -> Ending:
         is_handing_over = False
-        while desk.thread.turn is self._turn:
-            if time.monotonic() - started > allowed_seconds:
+        while self._is_running:
+            ending = self._absorb_events(session)
+            if ending:
+                return ending
+            if self._worked_seconds > self.settings.timeout_minutes * 60:
                 return events.Failed(Cause.TIMEOUT)
-            if services.is_out_of_time:
-                return events.Paused()
-            if services.is_stopping and not is_handing_over:
+            if self.shutdown.is_overdue:
+                break
+            if self.shutdown.has_begun and not is_handing_over:
                 is_handing_over = True
                 session.hand_over()
-            event = self._next_event(0.2)
-            if isinstance(event, Ending):
-                return event
-            if event:
-                self._absorb(event, session)
-            if desk.thread.turn is self._turn and desk.queued():
-                self._steer(session)
-        return None
+            self.inbox.wait(WORKING_LOOK_SECONDS)
+            self._attend(session)
+        return events.Paused()
+
+    def _attend(self, session: Session | None) -> None:
+        """See to the thread's new claims and deliveries while the agent works."""
+        leased = self.leased
+        if not leased.lease.is_live:
+            raise LeaseLost(str(leased.key))
+        if not self._thread_faults.is_due:
+            return
+        try:
+            self.admission.read_claims()
+            if leased.unadmitted():
+                self._note_effort()  # `!status` shows it.
+                self.admission.admit_new()
+            if self._is_running:  # Otherwise the agent is to be stopped before anything else.
+                self.deliverer.flush()
+                if session and leased.queued():
+                    self._steer(session)
+            self._thread_faults.reset()
+        except Unavailable as fault:
+            self._thread_faults.failed(fault)
 
     def _steer(self, session: Session) -> None:
-        if self._steering.is_due:
-            try:
-                for note in self._notes_for_new_requests():
-                    session.say(note)
-            except Unavailable as fault:  # The reply stays queued.
-                self._steering.failed(fault)
+        joining = self.leased.queued()
+        notes = self.notes.write(joining, self._told_until)
+        self.leased.apply(turns.join, joining)
+        self._told_until = max(self._told_until, joining[-1].at)
+        self.acknowledge(joining)
+        for note in notes:
+            session.say(note)
 
     def _receive(self, event: Event) -> None:
         self._events.append(event)
-        self._desk.inbox.put(Knock.EVENT)
+        self.inbox.wake()
 
-    def _next_event(self, timeout_seconds: float) -> Event | None:
-        """Wait a little for the agent, and meanwhile attend to the thread."""
-        desk, knock = self._desk, None
-        with suppress(queue.Empty):
-            knock = desk.inbox.get(timeout=0 if self._events else timeout_seconds)
-        if not desk.lease.is_live:
-            raise LeaseLost(str(desk.key))
-        self._has_mail |= knock is Knock.CLAIM
-        with suppress(Unavailable):
-            if self._has_mail:
-                desk.read_claims()
-                self._has_mail = False
-            if desk.thread.deliveries and desk.thread.turn is self._turn:  # A stop comes first.
-                self._courier.flush()
-        return self._events.popleft() if self._events else None
+    def _absorb_events(self, session: Session) -> Ending | None:
+        while self._events and self._event_faults.is_due:
+            event = self._events[0]
+            if isinstance(event, Ending):
+                return event
+            try:
+                self._absorb(event, session)
+            except Unavailable as fault:
+                self._event_faults.failed(fault)
+            else:
+                self._event_faults.reset()
+                self._events.popleft()
+                self._card.card = card.advance(self._card.card, event, self._title)
+        return None
 
     def _absorb(self, event: Event, session: Session) -> None:
-        desk, turn = self._desk, self._turn
-        assert desk.thread.conversation
-        work_folder = self._services.backend.work_folder(desk.key, desk.thread.conversation)
-        before = self._canvas.card
-        self._canvas.card = card.advance(before, event, work_folder, self._services.mask)
-        turn.steps += len(self._canvas.card.tasks) - len(before.tasks)
         match event:
-            case events.Heard(request) if request in turn.requests and request not in turn.heard:
-                turn.heard.append(request)
-                desk.thread.heard_until = max(desk.thread.heard_until, request_time(request))
-                desk.thread.is_rebuilt = False
-                desk.save()
-            case events.Interrupted() if turn.sessions > 1:
-                turn.interrupted = True
-                desk.save()
+            case events.Heard(request):
+                self.leased.apply(turns.hear, request)
+            case events.Interrupted():
+                self.leased.apply(turns.note_interruption)
             case events.Spent(total):
-                self._charge(total, session)
-            case events.Query(_, arguments):
-                threading.Thread(target=self._serve, args=(arguments, session), daemon=True).start()
+                self.limits.charge(total)
+                self._last_turn = self.leased.turn
+                self._check_budget(session)
+            case events.Query():
+                self.toolbox.serve(event, session.reply)
+            case events.LimitReached(notice) if notice not in self._limits_told:
+                self._tell_of_limit(notice)
 
-    def _charge(self, total: Usage, session: Session) -> None:
-        with suppress(Unavailable):  # The next report makes up for it.
-            limits.charge(self._desk, self._turn, total)
+    def _check_budget(self, session: Session) -> None:
+        if not self._over_budget:
+            self._over_budget = self.limits.over_budget()
             if self._over_budget:
-                return
-            if cause := limits.over_budget(self._desk, self._turn.usage):
-                self._over_budget = cause
                 session.pause()
 
-    def _serve(self, arguments: dict[str, object], session: Session) -> None:
-        desk, settings = self._desk, self._desk.settings
-        if not (settings.history_tool and (requests := desk.in_turn())):
-            session.reply("This tool is switched off.")
-            return
-        people, channels = settings.history_cross_channel_users, settings.history_channels
-        grant = access.authority(requests, people, channels)
-        history = History(self._services.slack, desk.key, grant, self._services.mask)
-        session.reply(history.serve(arguments))
+    def _tell_of_limit(self, notice: str) -> None:
+        turn = self.leased.turn
+        logs.warning("limit_reached", thread=self.leased.key, notice=notice)
+        if self.settings.reply_mode != "none":
+            marker = markers.about(
+                turn.requests[0], f"limit{turn.sessions}.{len(self._limits_told)}"
+            )
+            self.leased.apply(deliveries.add, [Post(marker, notice)])
+        self._limits_told.add(notice)
+
+    def _title(self, call: Call) -> str:
+        assert self.leased.thread.conversation
+        work_folder = self.backend.work_folder(self.leased.key, self.leased.thread.conversation)
+        return card.title_of(call, work_folder, self.problems.mask, self.toolbox.title(call))
+
+    def _note_effort(self) -> None:
+        if self.leased.thread.turn:
+            self.leased.apply(turns.note_effort, self._steps, self._worked_seconds)
+
+    def _conclude(self, ending: Ending) -> str:
+        self._note_effort()
+        return self.endings.conclude(ending, self._over_budget)

@@ -1,7 +1,7 @@
 """Which of many followed threads are weighed for the next read."""
 
 from slack_listener.sources.polling.agenda import Read, Shortlist
-from slack_listener.sources.polling.cursors import ChannelCursor, Progress, ThreadCursor
+from slack_listener.sources.polling.cursors import ChannelCursor, ScanState, ThreadCursor
 from slack_listener.sources.polling.pace import Pace, round_seconds
 from slack_listener.thread_key import ThreadKey
 from slack_listener.times import DAY_SECONDS
@@ -11,7 +11,7 @@ NOW, LIMIT = 100.0 * DAY_SECONDS, 50
 
 def quiet_threads(count):
     """Past the horizon, so that each needs a call of its own."""
-    progress = Progress({"C1": ChannelCursor(NOW, NOW, reach=NOW - 3 * DAY_SECONDS)})
+    progress = ScanState({"C1": ChannelCursor(NOW, NOW, reach=NOW - 3 * DAY_SECONDS)})
     for n in range(count):
         at = NOW - 4 * DAY_SECONDS - n
         progress.threads[f"C1:{at}"] = ThreadCursor(at, at, at, at)

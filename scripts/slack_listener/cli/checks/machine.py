@@ -1,4 +1,4 @@
-"""The settings file, the store, confinement and the schedule."""
+"""The settings file, the store and the schedule."""
 
 import difflib
 import uuid
@@ -40,46 +40,22 @@ def store(listener: Listener) -> Iterator[Finding]:
 
 
 def ownership(listener: Listener) -> Iterator[Finding]:
-    if (header := listener.ledger.header()).bot:
+    header = listener.ledger.header()
+    if header.bot:
         listener.ledger.belong_to(listener.slack.directory.me, header)
         yield ok("store", "its state is this bot's")
-
-
-def confinement(listener: Listener) -> Iterator[Finding]:
-    if listener.settings.backend != "embedded":
-        yield ok("confinement", "left to the agent-server, which runs the commands")
-    elif not listener.settings.confinement:
-        yield warn("confinement", "Off: commands can reach all that this user can, tokens too.")
-    elif listener.deployed:
-        yield warn("confinement", "Not checked: it depends on the runner's kernel.")
-    elif _has_landlock():
-        yield ok("confinement", "Landlock keeps each agent in its thread's folder")
-    else:
-        yield warn(
-            "confinement",
-            "Unavailable, so every action will wait for approval. It needs Linux 6.2 or newer, "
-            "with Landlock enabled.",
-        )
 
 
 def schedule(listener: Listener) -> Iterator[Finding]:
     found = health.gather(listener)
     if found.paused:
         yield warn("last tick", "The listener is paused. `resume` starts it again.")
-    elif problem := health.schedule_problem(found):
+    elif health.schedule_problem(found):
         # Before its first tick, a listener is still being set up.
-        yield (fail if found.last_tick_at else warn)("last tick", problem)
+        yield (fail if found.last_tick_at else warn)("last tick", health.schedule_problem(found))
     elif found.listening or found.last_tick_at is None:
         yield ok("last tick", "one is listening now")
     else:
         yield ok("last tick", f"{duration(max(0, found.now - found.last_tick_at))} ago")
     for stuck in (each for each in found.unfinished if each.delivery_problem):
         yield fail("delivery", f"Cannot post for {stuck.link}. {stuck.delivery_problem}")
-
-
-def _has_landlock() -> bool:
-    try:
-        from slack_listener.agent.embedded.confinement import is_available
-    except ImportError:  # Its binding is for Linux only.
-        return False
-    return is_available()

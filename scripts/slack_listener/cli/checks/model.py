@@ -19,7 +19,7 @@ from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import mask
 from slack_listener.findings import Finding, fail, ok, warn
 from slack_listener.thread_key import ThreadKey
-from slack_listener.tick.assembly import open_backend
+from slack_listener.tick.wiring import open_backend
 from slack_listener.times import timestamp
 
 TIMEOUT_SECONDS = 90

@@ -12,7 +12,6 @@ from typing import Any
 
 import slack_listener
 from slack_listener import logs
-from slack_listener.approvals import decisions
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
 from slack_listener.simulator import SlackSimulator
@@ -38,7 +37,8 @@ class Stage:
         self._folder = folder
         self._requester = slack.add_user("you")
         self._key = ThreadKey(slack.add_channel("ops"), "")
-        self._ledger = Ledger(open_store({}, folder / "state"), Clock(), 0)
+        self._store = open_store({}, folder / "state")
+        self._ledger = Ledger(self._store, Clock(), 0)
         self._tick: subprocess.Popen[str] | None = None
         (folder / ".env").touch()
         unproxied = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
@@ -80,7 +80,7 @@ class Stage:
                 if outcome.result is Result.ANSWERED:
                     return
                 raise SetupError(f"No answer came ({outcome.cause or outcome.result}).{self._log}")
-            approval = decisions.pending(thread)
+            approval = thread.approval
             is_shown = approval and approval.ts and not self.slack.open_streams()
             if approval and is_shown and approval.ts not in asked:
                 asked.add(approval.ts)
@@ -90,12 +90,13 @@ class Stage:
         raise SetupError(f"No answer came in {timeout_seconds:.0f} s.{self._log}")
 
     def close(self) -> None:
+        self._store.close()
         if self._tick:
             self._tick.terminate()
             with suppress(subprocess.TimeoutExpired):
                 self._tick.communicate(timeout=STOP_SECONDS)
             self._tick.kill()
-            self._tick.wait()
+            self._tick.communicate()
 
     def _keep_ticking(self) -> None:
         """In place of cron."""

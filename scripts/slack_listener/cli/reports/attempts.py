@@ -6,19 +6,28 @@ from msgspec import Struct
 
 from slack_listener.agent.events import Cause
 from slack_listener.slack import permalink
-from slack_listener.sources.route import Decision
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
-from slack_listener.threads.thread import Outcome, Request, Result, Thread, Turn, request_ts
+from slack_listener.threads.request import Decision, Request, request_ts
+from slack_listener.threads.thread import (
+    Cancelling,
+    Outcome,
+    Result,
+    Running,
+    Starting,
+    Thread,
+    Turn,
+)
 
-ANY_WORKSPACE = "https://slack.com"  # So that reading the state needs no token.
+ANY_WORKSPACE = "https://slack.com"  # With this, reading the state needs no token.
 
 
 class Phase(StrEnum):
     QUEUED = "queued"
     RUNNING = "running"
     WAITING = "waiting_for_approval"
-    SET_ASIDE = "set_aside"  # Begun, but no tick has it now.
+    SET_ASIDE = "set_aside"  # It was begun, but no tick has it now.
+    STOPPING = "stopping"
     UNDELIVERED = "undelivered"
     FINISHED = "finished"
 
@@ -30,7 +39,7 @@ class Attempt(Struct, kw_only=True):
     decision: Decision
     phase: Phase
     claimed_at: float
-    turn: Turn | None = None  # Also on a request that joined another's turn.
+    turn: Turn | None = None  # A request that joined another's turn has it too.
     result: Result | None = None
     cause: Cause | None = None
     finished_at: float | None = None
@@ -44,7 +53,7 @@ class Attempt(Struct, kw_only=True):
 
 def in_thread(ledger: Ledger, key: ThreadKey) -> list[Attempt]:
     """The finished ones, then the open ones."""
-    # Claims first: one that is released in between is then found in the record.
+    # Claims are read first, so that one that is released in between is found in the record.
     claims = ledger.claims(key)
     thread = ledger.thread(key)
     turns = {id_: each.turn for each in thread.outcomes if each.turn for id_ in each.turn.requests}
@@ -78,10 +87,12 @@ def _open(thread: Thread, request: Request, is_held: bool) -> Attempt:
     turn = thread.turn if thread.turn and request.id in thread.turn.requests else None
     if turn and turn.approval:
         phase = Phase.WAITING
-    elif turn and not is_held:
+    elif turn and isinstance(turn.state, Cancelling):
+        phase = Phase.STOPPING
+    elif turn and not is_held and not _is_in_line(turn):
         phase = Phase.SET_ASIDE
     else:
-        phase = Phase.RUNNING if turn and turn.running else Phase.QUEUED
+        phase = Phase.RUNNING if turn and isinstance(turn.state, Running) else Phase.QUEUED
     return Attempt(
         request=request.id,
         link=_link(thread, request.id),
@@ -92,6 +103,10 @@ def _open(thread: Thread, request: Request, is_held: bool) -> Attempt:
         turn=turn,
         delivery_problem=thread.delivery_problem if turn else "",
     )
+
+
+def _is_in_line(turn: Turn) -> bool:
+    return isinstance(turn.state, Starting) and not turn.sessions
 
 
 def _link(thread: Thread, request: str) -> str:

@@ -9,7 +9,8 @@ from slack_listener.cli.terminal import when
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.message import Message
 from slack_listener.slack.permalink import Permalink
-from slack_listener.sources.route import Reason
+from slack_listener.sources.polling import parking
+from slack_listener.threads.request import Reason
 
 
 class Explanation(Struct, kw_only=True):
@@ -84,16 +85,17 @@ def _obstacle(listener: Listener, message: Message) -> str:
 
 
 def _scan_obstacle(listener: Listener, message: Message) -> str:
-    progress, channel = listener.ledger.progress(), message.channel
-    if problem := progress.problems.get(channel):
-        return f"The last tick could not read its channel. {problem}"
-    cursor = progress.channels.get(channel)
+    scan, channel = listener.scan, message.channel
+    if channel in scan.problems:
+        return f"The last tick could not read its channel. {scan.problems[channel]}"
+    cursor = scan.channels.get(channel)
     if cursor and message.at < cursor.start:
         return (
             f"It is older than {when(cursor.start)}, where this channel's first scan began"
             " (SLACK_POLL_LOOKBACK_MINUTES). Ask again."
         )
-    thread = progress.threads.get(str(message.thread)) if message.is_reply else None
+    threads = parking.all_threads(listener.records, scan) if message.is_reply else {}
+    thread = threads.get(str(message.thread))
     is_buried = message.at - float(message.thread_ts) > listener.settings.horizon_seconds
     if cursor and is_buried and not thread:
         return "Its thread is older than SLACK_THREAD_HORIZON_HOURS. Ask in a new thread."

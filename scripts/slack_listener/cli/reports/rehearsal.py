@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
+from slack_listener import background
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import complain
 from slack_listener.errors import Unavailable
@@ -14,11 +15,11 @@ from slack_listener.slack import permalink, search
 from slack_listener.slack.client import Refused, Throttled
 from slack_listener.slack.message import Message, Page
 from slack_listener.slack.reading import Reader
-from slack_listener.sources.route import BOT_TURNS_IN_A_ROW, Decision, Reason
-from slack_listener.sources.triggers import Command
+from slack_listener.sources.polling import parking
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads import thread as threads
-from slack_listener.threads.thread import Outcome, Result, Thread
+from slack_listener.threads import following, turns
+from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.threads.thread import Result, Thread
 
 
 class Routed(Struct):
@@ -40,12 +41,14 @@ class Rehearsal(Struct):
 
 
 def rehearse(listener: Listener, since: float) -> Rehearsal:
-    followed = [ThreadKey.parse(key) for key in listener.ledger.progress().threads]
-    elsewhere: dict[str, set[ThreadKey]] = {each: set() for each in listener.scope.channels}
+    followed = [
+        ThreadKey.parse(key) for key in parking.all_threads(listener.records, listener.scan)
+    ]
+    elsewhere: dict[str, set[ThreadKey]] = {each: set() for each in listener.channels}
     for key in (*followed, *_searched(listener, since)):
         if listener.watches(key.channel):
             elsewhere.setdefault(key.channel, set()).add(key)
-    result = Rehearsal(since, [], list(listener.scope.problems))
+    result = Rehearsal(since, [], list(listener.watched.problems))
     reader = _WaitingReader(listener.slack.client, listener.clock, listener.settings)
 
     def read(channel: str) -> None:
@@ -55,8 +58,7 @@ def rehearse(listener: Listener, since: float) -> Rehearsal:
         except (Refused, Unavailable) as error:
             result.problems.append(f"Cannot read {channel}. {error}")
 
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(read, elsewhere))
+    background.map_all("rehearsal", read, elsewhere)
     result.messages.sort(key=lambda each: (each.channel, each.thread_ts, each.ts))
     return result
 
@@ -73,7 +75,7 @@ def _threads(
 ) -> Iterator[list[Message]]:
     """Each thread that may have a recent message, whole. History does not show `elsewhere`."""
     oldest, unread = since - listener.settings.horizon_seconds, set(elsewhere)
-    pages = reader.history_pages(channel, oldest) if channel in listener.scope.channels else ()
+    pages = reader.history_pages(channel, oldest) if channel in listener.channels else ()
     for message in (each for page in pages for each in page.messages):
         if message.is_reply:  # A broadcast: its thread has it too.
             continue
@@ -110,11 +112,10 @@ def _replay(listener: Listener, messages: list[Message], since: float) -> Iterat
     thread = Thread(ThreadKey("", ""))
     follow_seconds = listener.settings.follow_seconds
     for message in messages:
-        decision = listener.decide(
-            message, lambda each: threads.view(thread, (), each, follow_seconds)
-        )
+        view = partial(following.view, thread, (), follow_seconds=follow_seconds)
+        decision = listener.decide(message, view)
         if decision.taken:
-            _note(thread, message, decision)
+            thread = _after(thread, message, decision)
         if message.at >= since and decision.reason not in (Reason.OWN_POST, Reason.HOUSEKEEPING):
             yield Routed(
                 channel=message.channel,
@@ -129,12 +130,10 @@ def _replay(listener: Listener, messages: list[Message], since: float) -> Iterat
             )
 
 
-def _note(thread: Thread, message: Message, decision: Decision) -> None:
-    """As much of a finished request as routing looks at."""
-    if decision.command in (Command.MUTE, Command.UNMUTE):
-        thread.muted = decision.command is Command.MUTE
-    elif not decision.command:
-        thread.followed_since = thread.followed_since or message.at
-    thread.active_at = at = message.at
-    outcome = Outcome(message.ts, message.author, decision, Result.ANSWERED, at, at)
-    thread.outcomes = [*thread.outcomes[-BOT_TURNS_IN_A_ROW:], outcome]
+def _after(thread: Thread, message: Message, decision: Decision) -> Thread:
+    """The thread as it would be once the request was answered."""
+    request = Request(message.ts, Origin.MESSAGE, message, decision, message.at)
+    thread = turns.finish(
+        following.notice(thread, request, message.at), [request], Result.ANSWERED, (), message.at
+    )
+    return turns.forget_old_outcomes(thread, message.at)

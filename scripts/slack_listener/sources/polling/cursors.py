@@ -10,10 +10,13 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from slack_listener.slack.message import Message, Page
+from slack_listener.state.records import Records
+
+KEY = "progress"
 
 # Every read goes back this far before its cursor, for messages that arrive late or are edited.
 OVERLAP_SECONDS = 15 * 60
-SWEEP_REST_SECONDS = 45  # For each page that the last sweep took.
+SWEEP_REST_SECONDS = 45  # A channel rests this long for each page that its last sweep took.
 
 
 class Cursor(Struct, array_like=True):
@@ -21,7 +24,7 @@ class Cursor(Struct, array_like=True):
     swept: float  # Everything posted before this was read.
     read_at: float = 0.0
     active_at: float = 0.0
-    seen: set[str] = set()  # The versions of messages above the floor that were routed.
+    seen: set[str] = set()  # These versions of messages above the floor have been routed.
 
     @property
     def floor(self) -> float:
@@ -32,7 +35,7 @@ class Cursor(Struct, array_like=True):
         return [each for each in messages if each.at >= floor and _version(each) not in self.seen]
 
     def see(self, messages: Sequence[Message]) -> None:
-        # A new set, as a reader on another thread may hold the old one.
+        # It is a new set, as a reader on another thread may hold the old one.
         self.seen = self.seen | set(map(_version, self.unseen(messages)))
 
     def advance(self, to: float) -> None:
@@ -80,9 +83,9 @@ class ChannelCursor(Cursor, array_like=True):
 
 class ThreadCursor(Cursor, array_like=True):
     followed_until: float = 0.0
-    expected: float = 0.0  # The newest reply that is known to exist.
-    reached: float = 0.0  # The newest that a finished read accounted for.
-    more: str = ""  # Slack's cursor, in the middle of a read.
+    expected: float = 0.0  # This is the newest reply that is known to exist.
+    reached: float = 0.0  # This is the newest that a finished read has accounted for.
+    more: str = ""  # This is Slack's cursor, in the middle of a read.
     began: float = 0.0
 
     @property
@@ -105,21 +108,43 @@ class ThreadCursor(Cursor, array_like=True):
         return quiet and self.swept > self.followed_until
 
 
-class Progress(Struct, omit_defaults=True):
+class Batch(Struct, array_like=True):
+    """What the scan state knows of a batch of parked threads."""
+
+    due_at: float  # None of its threads needs a call before this time.
+    size: int
+
+
+class ScanState(Struct, omit_defaults=True):
     """Any copy is safe to resume from, so overlapping ticks may overwrite each other's."""
 
     channels: dict[str, ChannelCursor] = {}
-    threads: dict[str, ThreadCursor] = {}
+    threads: dict[str, ThreadCursor] = {}  # Past a few hundred, the quiet ones are parked.
+    parked: dict[str, Batch] = {}
+    unparked: dict[str, float] = {}  # Each of these batches has not been needed since that time.
     searches: dict[str, Cursor] = {}
     listed_at: float = 0.0
-    listed_for: str = ""  # The settings that chose the channels.
-    absent: dict[str, ChannelCursor] = {}  # Channels that left the listing, and may be back.
+    listed_for: str = ""  # These are the settings that chose the channels.
+    absent: dict[str, ChannelCursor] = {}  # These channels left the listing, and may be back.
     ticked_at: float = 0.0
     pruned_at: float = 0.0
-    problems: dict[str, str] = {}  # By channel, until it can be read again.
-    holds: dict[str, float] = {}  # By method: Slack said not before this.
-    calls: dict[str, list[float]] = {}  # By method: the last minute's.
+    problems: dict[str, str] = {}  # By channel: Slack's refusal, until it can be read again.
+    listing_problems: list[str] = []
+    failing_since: dict[str, float] = {}  # By channel, or "" for their list: every read has failed.
+    holds: dict[str, float] = {}  # By method: Slack asked for no call before this time.
+    calls: dict[str, list[float]] = {}  # By method: the times of the last minute's calls.
     listened: bool = False
+
+    @classmethod
+    def load(cls, records: Records) -> "ScanState":
+        return records.get(KEY, cls) or cls()
+
+    def save(self, records: Records) -> None:
+        records.put(KEY, self)
+
+    @property
+    def thread_count(self) -> int:
+        return len(self.threads) + sum(each.size for each in self.parked.values())
 
     def unread_since(self, now: float) -> float:
         """The time of the oldest message that a scan may yet turn up."""

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from slack_listener.times import DAY_SECONDS
 
-ACTIVE_SECONDS = 300  # How long after a request its channel and thread count as active.
-QUIET_SECONDS = 55  # Just under cron's period, so that every tick finds a quiet read due.
+ACTIVE_SECONDS = 300  # For this long after a request, its channel and thread count as active.
+QUIET_SECONDS = 55  # It is just under cron's period, so that every tick finds a quiet read due.
 SHORTEST_GAP_SECONDS = 1.0
-HEADROOM = 2  # Calls a minute left for turns and delivery.
+HEADROOM = 2  # This many calls a minute are left for turns and delivery.
 QUIET_SHARE = 2 / 3
 
 
 class Candidate(NamedTuple):
-    waited: float  # Seconds since it was last read.
-    interval: float  # How long it is meant to wait.
+    waited: float  # It was last read this many seconds ago.
+    interval: float  # It is meant to wait this long.
     behind: bool = False  # It is known to hold something unread.
-    spare: bool = False  # Worth reading early, when calls are left over.
+    spare: bool = False  # It is worth reading early when calls are left over.
 
     @property
     def is_active(self) -> bool:

@@ -1,26 +1,29 @@
 """Each read that a scan can make, and what it does to the cursors.
 
-A read runs on a pool thread, where it claims the requests that it finds. It returns a function
-that moves its cursor, which the tick's own thread calls. So: claim first, then move.
+A read runs in the background, where it claims the requests that it finds. It returns a function
+that moves its cursor, which the tick's own thread calls. So claims come before the move.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from slack_listener import logs
+from slack_listener.channels import watched
+from slack_listener.delivery import find_posted
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.slack import markup, search
+from slack_listener.slack import search
 from slack_listener.slack.client import Refused
 from slack_listener.slack.message import Message, Page
 from slack_listener.slack.reading import PAGE_LIMIT
-from slack_listener.sources import triggers, watched
-from slack_listener.sources.intake import Intake
+from slack_listener.sources import triggers
 from slack_listener.sources.polling.agenda import Shortlist
-from slack_listener.sources.polling.cursors import ChannelCursor, Cursor, Progress, ThreadCursor
+from slack_listener.sources.polling.cursors import ChannelCursor, Cursor, ThreadCursor
+from slack_listener.sources.source import Tick
 from slack_listener.thread_key import ThreadKey
-from slack_listener.turn.services import Services
 
 PEEK_LIMIT = 100
 
@@ -28,56 +31,51 @@ type Move = Callable[[], None]
 
 
 class Reads:
-    def __init__(
-        self,
-        services: Services,
-        intake: Intake,
-        progress: Progress,
-        shortlist: Shortlist,
-        identify: Callable[[], None],
-    ) -> None:
-        self._services = services
-        self._settings = services.settings
-        self._slack = services.slack
-        self._now = services.clock.now
-        self._intake = intake
-        self._progress = progress
+    def __init__(self, tick: Tick, shortlist: Shortlist) -> None:
+        self._settings = tick.settings
+        self._slack = tick.slack
+        self._names = tick.names
+        self._now = tick.clock.cautious
+        self._intake = tick.intake
+        self._identify = tick.identify
+        self._problems = tick.problems
+        self._scan = tick.scan
         self._shortlist = shortlist
-        self._identify = identify
-        self._in_scope = watched.named_ids(services.settings)
+        self._in_scope = watched.named_ids(tick.settings)
         self._listing_tried = threading.Event()
 
     def listing(self) -> Move:
-        """Runs beside the reads of known channels, which wait for it before they claim."""
+        """It runs beside the reads of known channels, which wait for it before they claim."""
         try:
-            found = watched.resolve(self._settings, self._slack.directory)
             self._identify()
+            found = watched.resolve(self._settings, self._slack.directory, self._names)
             self._in_scope = found.channels
         finally:
             self._listing_tried.set()
         return partial(self._adopt, found)
 
     def newest(self, channel: str) -> Move:
-        cursor, started = self._progress.channels[channel], time.monotonic()
+        cursor, started = self._scan.channels[channel], time.monotonic()
         sweeping, horizon = cursor.sweep_is_due(self._now()), self._horizon(cursor)
         page = self._slack.reader.history_page(
             channel, horizon, limit=PAGE_LIMIT if sweeping else PEEK_LIMIT
         )
-        self._claim(channel, cursor, page)
+        self._claim(channel, cursor, page, lambda each: not (each.is_reply or each.latest_reply))
         took = partial(cursor.took_newest, page, self._ago(started), horizon, sweeping)
         return partial(self._move_channel, cursor, page, took)
 
     def older(self, channel: str) -> Move:
-        cursor = self._progress.channels[channel]
-        if (sweep := cursor.sweep) is None:  # A peek has just covered everything.
+        cursor = self._scan.channels[channel]
+        sweep = cursor.sweep
+        if sweep is None:  # A peek has just covered everything.
             return lambda: None
         page = self._slack.reader.history_page(channel, self._horizon(cursor), sweep.below)
-        self._claim(channel, cursor, page)
+        self._claim(channel, cursor, page, lambda each: not (each.is_reply or each.latest_reply))
         took = partial(cursor.took_older, sweep, page, self._now())
         return partial(self._move_channel, cursor, page, took)
 
     def replies(self, key: str) -> Move:
-        thread, cursor = ThreadKey.parse(key), self._progress.threads[key]
+        thread, cursor = ThreadKey.parse(key), self._scan.threads[key]
         started, expected = time.monotonic(), cursor.expected
         try:
             page = self._slack.reader.replies_page(thread, cursor.floor, cursor.more)
@@ -87,17 +85,24 @@ class Reads:
             if refusal.code == "invalid_cursor":
                 return partial(setattr, cursor, "more", "")
             raise
-        self._claim(thread.channel, cursor, page, anywhere=self._settings.searches)
+        self._identify()
+        ours = [each for each in page.messages if self._slack.directory.me.wrote(each)]
+        is_whole = not (cursor.more or page.more)
+        last_post_at = max((each.at for each in ours), default=0) if is_whole else math.inf
+        anywhere = self._settings.searches
+        self._claim(thread.channel, cursor, page, lambda each: each.at > last_post_at, anywhere)
+        with suppress(Unavailable):  # A recent thread is read again soon.
+            find_posted.withdraw_later_copies(self._slack, ours)
         return partial(cursor.took, page, self._ago(started), expected)
 
     def search(self, query: str) -> Move:
         began, directory = self._now(), self._slack.directory
         start = began - self._settings.lookback_minutes * 60
-        cursor = self._progress.searches.get(query) or Cursor(start, start)
+        cursor = self._scan.searches.get(query) or Cursor(start, start)
         found = cursor.unseen(list(search.matches(self._slack.client, query, cursor.floor)))
         phrases, hits = self._settings.all_phrases, []
         for match in found:
-            called = directory.me.user in markup.mentions(match.text)
+            called = triggers.mentions_bot(match.text, directory.me)
             if not (called or triggers.has_phrase(match.text, phrases)):
                 continue
             if watched.can_answer_in(match.channel, directory):
@@ -110,19 +115,26 @@ class Reads:
                 self.expect(hit.thread, hit.at, cursor.floor)
             cursor.see(found)
             cursor.advance(began)
-            self._progress.searches[query] = cursor
+            self._scan.searches[query] = cursor
 
         return move
 
     def expect(self, thread: ThreadKey, at: float, since: float) -> ThreadCursor:
         """Note that a thread has a message at `at`. A new cursor starts from `since`."""
-        cursor = self._progress.threads.setdefault(str(thread), ThreadCursor(since, since))
+        cursor = self._scan.threads.setdefault(str(thread), ThreadCursor(since, since))
         cursor.expected = max(cursor.expected, at)
         if cursor.is_behind:
             self._shortlist.add(thread)
         return cursor
 
-    def _claim(self, channel: str, cursor: Cursor, page: Page, anywhere: bool = False) -> None:
+    def _claim(
+        self,
+        channel: str,
+        cursor: Cursor,
+        page: Page,
+        is_unanswered: Callable[[Message], bool],
+        anywhere: bool = False,
+    ) -> None:
         self._identify()
         if channel not in self._in_scope and not anywhere:
             self._listing_tried.wait()
@@ -130,7 +142,7 @@ class Reads:
                 raise Unavailable(f"{channel} is not known to be in scope")
         for message in cursor.unseen(page.messages):
             try:
-                self._intake.offer(message)
+                self._intake.offer(message, is_unanswered=is_unanswered(message))
             except (Unavailable, Refused, SetupError):
                 raise
             except Exception as error:  # It would fail again, and hold up the channel for ever.
@@ -143,35 +155,36 @@ class Reads:
     def _expect_replies(self, parents: Iterable[Message], floor: float) -> None:
         for parent in parents:
             latest = float(parent.latest_reply or 0)
-            if latest >= floor or (latest and str(parent.thread) in self._progress.threads):
+            if latest >= floor or (latest and str(parent.thread) in self._scan.threads):
                 self.expect(parent.thread, latest, floor)
 
     def _drop_thread(self, key: str) -> None:
-        self._progress.threads.pop(key, None)
+        self._scan.threads.pop(key, None)
 
-    def _adopt(self, found: watched.Scope) -> None:
-        progress, settings, now = self._progress, self._settings, self._now()
+    def _adopt(self, found: watched.Watched) -> None:
+        scan, settings, now = self._scan, self._settings, self._now()
         asked_for = f"{settings.scope} {settings.direct_messages} {' '.join(settings.channels)}"
         # With the settings unchanged, a channel comes or goes by Slack's doing: an invitation, a
         # first direct message, a rename. That may have been hours ago, and a request with it.
-        is_same = progress.listed_for == asked_for
-        start = (progress.listed_at if is_same else now) - settings.lookback_minutes * 60
-        recent = now - settings.catch_up_seconds
-        absent = {
-            key: each for key, each in progress.absent.items() if is_same and each.swept > recent
-        }
-        for channel in found.channels - progress.channels.keys():
-            progress.channels[channel] = absent.pop(channel, ChannelCursor(start, start))
-        for channel in progress.channels.keys() - found.channels:
-            cursor = progress.channels.pop(channel)
-            progress.problems.pop(channel, None)
+        is_same = scan.listed_for == asked_for
+        start = (scan.listed_at if is_same else now) - settings.lookback_minutes * 60
+        absent = dict(scan.absent) if is_same else {}
+        for channel in found.channels - scan.channels.keys():
+            cursor = scan.channels[channel] = absent.pop(channel, ChannelCursor(start, start))
+            if channel in scan.absent:
+                cursor.start = max(cursor.start, now - settings.retention_seconds)
+        for channel in scan.channels.keys() - found.channels:
+            cursor = scan.channels.pop(channel)
+            scan.problems.pop(channel, None)
+            scan.failing_since.pop(channel, None)
             absent |= {channel: cursor} if is_same else {}
-        progress.listed_at, progress.listed_for, progress.absent = now, asked_for, absent
+        scan.listed_at, scan.listed_for, scan.absent = now, asked_for, absent
+        scan.listing_problems = found.problems
         for problem in found.problems:
-            self._services.report(problem)
+            self._problems.report(problem)
 
     def _horizon(self, cursor: ChannelCursor) -> float:
-        """Measured from the cursor, so that it covers parents that were young during downtime."""
+        """It is measured from the cursor, to cover parents that were young during downtime."""
         return min(cursor.floor, cursor.swept - self._settings.horizon_seconds)
 
     def _ago(self, started: float) -> float:

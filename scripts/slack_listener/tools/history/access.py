@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from slack_listener.slack.message import Channel, Identity, is_direct
-from slack_listener.threads.thread import Request
+from slack_listener.threads.request import Origin, Request
 
 ONLY_HERE = (
     "This turn may read only its own conversation. Other channels can be read when a listed "
     "person asks in a direct message."
 )
-# One wording for every reason, so that a refusal does not tell which channels exist.
+# Every reason gets this one wording, so that a refusal does not tell which channels exist.
 NOT_THAT_ONE = "That channel is not one that this turn may read. list_channels shows those."
 
 
 class Authority(NamedTuple):
     channel: str
-    person: str  # Who may reach other channels in this turn, if anyone.
-    allowed: tuple[str, ...]  # Ids and #names. Empty allows all.
+    person: str  # This person, if any, may reach other channels in this turn.
+    allowed: tuple[str, ...]  # These are ids and #names. With none, all are allowed.
 
 
 def may_offer_tool(me: Identity) -> bool:
@@ -27,12 +27,13 @@ def may_offer_tool(me: Identity) -> bool:
 def authority(
     requests: Sequence[Request], cross_channel_users: Sequence[str], allowed: tuple[str, ...]
 ) -> Authority:
-    """From the turn's own requests, every one of which must qualify."""
+    """Work it out from the turn's own requests, every one of which must qualify."""
     first = requests[0].message
     qualifies = is_direct(first.channel) and all(
         each.message.user == first.user
         and each.message.user in cross_channel_users
-        and not (each.message.bot_id or each.decision.from_bot or each.retry or each.clicked_action)
+        and not (each.message.bot_id or each.decision.from_bot)
+        and each.origin is Origin.MESSAGE
         for each in requests
     )
     return Authority(first.channel, first.user if qualifies else "", allowed)

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from slack_listener import quoting
 from slack_listener.slack import markup
 from slack_listener.slack.message import Message
 from slack_listener.times import timestamp
-from slack_listener.turn import prompt
 
 Entry = dict[str, Any]
 
@@ -49,7 +49,7 @@ def fit(
     for message in reading.messages:
         if wanted(message):
             entry = describe(message)
-            room_characters -= len(prompt.quote(entry)) + 2
+            room_characters -= len(quoting.quote(entry)) + 2
             if why_not := _why_not(message, len(entries), most, room_characters):
                 why = why_not
                 break

@@ -1,0 +1,1 @@
+"""Which channels a listener reads, and which settings each has."""

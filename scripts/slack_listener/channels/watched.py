@@ -1,0 +1,73 @@
+"""Which channels a listener reads."""
+
+from typing import NamedTuple
+
+from slack_listener.channels.names import ChannelNames
+from slack_listener.settings import Settings
+from slack_listener.slack.client import Refused
+from slack_listener.slack.directory import Directory
+from slack_listener.slack.message import Channel, is_direct
+
+
+class Watched(NamedTuple):
+    channels: set[str]
+    problems: list[str]
+
+
+def named_ids(settings: Settings) -> set[str]:
+    """The channels that are read whatever Slack says."""
+    return {each for each in _named(settings) if not each.startswith("#")}
+
+
+def resolve(settings: Settings, directory: Directory, names: ChannelNames) -> Watched:
+    channels = named_ids(settings)
+    problems: list[str] = []
+    by_name = [each for each in _named(settings) if each.startswith("#")]
+    needs_all = settings.searches or by_name or settings.overrides
+    joined = public_and_private(directory) if needs_all else []
+    if settings.searches:
+        channels = {each.id for each in joined}
+    elif settings.scope == "all-public":
+        public = joined if needs_all else directory.joined("public_channel")
+        channels = {each.id for each in public if not each.is_private}
+    if settings.direct_messages:
+        channels |= {each.id for each in directory.joined("im") if each.dm_user != "USLACKBOT"}
+    if needs_all:
+        ids = {each.id for each in joined}
+        current = {f"#{each.name}": each.id for each in joined} | {
+            each: each for each in ids | channels
+        }
+        names.tie(current)
+        problems += names.table_problems(current)
+        for name in by_name:
+            meant = ids & {current.get(name), names.tied.get(name)}
+            channels |= meant
+            if not meant:
+                problems.append(
+                    f"The bot is in no channel named {name}. Check the name, and `/invite @bot` "
+                    "there."
+                )
+    return Watched(channels, problems)
+
+
+def can_answer_in(channel: str, directory: Directory) -> bool:
+    """Whether the bot can post in a channel that only search has shown."""
+    try:
+        found = directory.channel(channel)
+    except Refused:
+        return False
+    may_post_outside = not found.is_private and "chat:write.public" in directory.me.scopes
+    return not is_direct(channel) and (found.is_member or may_post_outside)
+
+
+def public_and_private(directory: Directory) -> list[Channel]:
+    try:
+        return directory.joined("public_channel,private_channel")
+    except Refused as refusal:
+        if refusal.code != "missing_scope":
+            raise
+    return directory.joined("public_channel")
+
+
+def _named(settings: Settings) -> tuple[str, ...]:
+    return settings.channels if settings.scope in ("single", "list") else ()

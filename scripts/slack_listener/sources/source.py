@@ -1,0 +1,78 @@
+"""What a source of requests is."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from slack_listener.channels.names import ChannelNames
+from slack_listener.clock import Clock
+from slack_listener.findings import Check
+from slack_listener.problems import Problems
+from slack_listener.settings import Settings
+from slack_listener.slack.message import Message
+from slack_listener.slack.scopes import Scope, Wanted
+from slack_listener.slack.workspace import Workspace
+from slack_listener.sources.intake import Intake
+from slack_listener.sources.polling.cursors import ScanState
+from slack_listener.state.records import Records
+from slack_listener.thread_key import ThreadKey
+
+
+class Role(NamedTuple):
+    """What a tick is doing just now."""
+
+    is_listening: bool = False  # It takes on new threads.
+    is_scanning: bool = False  # It reads Slack steadily, for every tick that has turns running.
+    is_bystander: bool = False  # Another tick is listening, so this one is about to end.
+    is_stopping: bool = False
+
+
+@dataclass
+class Tick:
+    """The tick as its sources see it."""
+
+    settings: Settings
+    slack: Workspace
+    records: Records
+    names: ChannelNames
+    clock: Clock
+    problems: Problems
+    intake: Intake
+    identify: Callable[[], None]
+    scan: ScanState
+    pushed: Sequence[dict[str, Any]]  # These are the Slack events that started the tick.
+    clicks_arrive: threading.Event
+    revisit: Callable[[], None]  # It has the waiting approvals looked at.
+    wake: Callable[[], None]  # It has `step` called soon.
+    has_scanned: threading.Event = field(default_factory=threading.Event)
+
+    def offer_event(self, message: Message, clicked_action: str = "") -> None:
+        """An event outside what a poll reads, such as an edit to an old message, is dropped."""
+        cursor = self.scan.channels.get(message.channel)
+        if clicked_action or (cursor and message.at >= cursor.floor):
+            self.intake.offer(message, clicked_action)
+
+
+class Source:
+    """It offers what it finds to the tick's intake. Only the tick's own thread calls `step`."""
+
+    is_opening = False  # It has a first pass to finish, for which even an idle tick stays.
+
+    def step(self, role: Role) -> float:
+        """Do what is due without blocking, and return the seconds until more will be."""
+        return math.inf
+
+    def follow(self, thread: ThreadKey, request_at: float, *, is_active: bool) -> None:
+        """The thread has a request. Any thread may call this."""
+
+    def close(self) -> None:
+        """The tick is ending."""
+
+
+class SourceKind(NamedTuple):
+    name: str
+    open: Callable[[Tick], Source]
+    scopes: Callable[[Wanted], Iterable[Scope]] = lambda wanted: ()
+    check: Check = lambda setup: ()

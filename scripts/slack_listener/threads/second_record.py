@@ -1,0 +1,72 @@
+"""Slack as the second record: bringing a thread up to date with what our own posts there show.
+
+State that was lost, or restored from an old copy, then repeats nothing.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from slack_listener.agent.pending import OUTCOME_UNKNOWN
+from slack_listener.slack.message import Message
+from slack_listener.threads import following, markers, turns
+from slack_listener.threads.request import Request
+from slack_listener.threads.thread import Cancelling, Result, Thread
+
+UNCHECKED = "Not run: the thread could not be read, to check that it had not run already."
+
+
+def catch_up(
+    thread: Thread, unfinished: Sequence[Request], posts: Sequence[Message], now: float
+) -> Thread:
+    """`posts` are the listener's own in the thread, from the oldest of `unfinished` on."""
+    settled = {markers.answered_request(each.marker) for each in posts}
+    settled.update(covered for each in posts for covered in each.covers)
+    for request in sorted(unfinished, key=lambda each: each.at):
+        if request.id in settled:
+            thread = _adopt_answer(thread, request, now)
+    action = _action_acted_on(thread, posts, settled)
+    return turns.decline(thread, action, OUTCOME_UNKNOWN) if action else thread
+
+
+def distrust_approval(thread: Thread) -> Thread:
+    """For when Slack cannot be asked. An answer is looked for again before it is posted."""
+    verdict = thread.verdict
+    if verdict is None or verdict.refusal:
+        return thread
+    return replace(thread, verdict=replace(verdict, refusal=UNCHECKED))
+
+
+def _adopt_answer(thread: Thread, request: Request, now: float) -> Thread:
+    thread = following.notice(thread, request, now)
+    if request.decision.command:
+        return turns.finish(thread, [request], Result.OBEYED, (), now)
+    turn = thread.turn
+    if turn and request.id in turn.requests[1:]:
+        others = tuple(each for each in turn.requests if each != request.id)
+        thread = replace(thread, turn=replace(turn, requests=others))
+    thread = turns.finish(thread, [request], Result.ANSWERED, (), now)
+    # The conversation may lack this exchange, so the next turn rebuilds it from Slack.
+    return replace(thread, conversation=None, heard_until=max(thread.heard_until, request.at))
+
+
+def _action_acted_on(thread: Thread, posts: Sequence[Message], settled: set[str]) -> str:
+    """The action that the record has yet to run or decide, if Slack shows that it is past that."""
+    if thread.turn is None or isinstance(thread.state, Cancelling):
+        return ""
+    lead = thread.turn.requests[0]
+    questions = [
+        each
+        for each in posts
+        if markers.is_question(each.marker) and markers.request_of(each.marker) == lead
+    ]
+    approval, verdict = thread.approval, thread.verdict
+    if approval:
+        has_later = bool(approval.ts) and any(
+            each.at > float(approval.ts) and each.marker != approval.marker for each in questions
+        )
+        return approval.action if has_later or approval.action in settled else ""
+    if verdict and not verdict.refusal:
+        is_earlier = any(verdict.action in each.covers for each in questions[:-1])
+        return verdict.action if is_earlier else ""
+    return ""

@@ -1,0 +1,45 @@
+"""The `slack` tool's entry in the table of tools."""
+
+from collections.abc import Iterator
+
+from slack_listener.findings import Finding, Setup, warn
+from slack_listener.slack.scopes import PRIVATE_CHANNELS, Scope, Wanted
+from slack_listener.tools.history import access
+from slack_listener.tools.history.reader import History
+from slack_listener.tools.history.spec import SPEC
+from slack_listener.tools.tool import Arguments, Caller, Tool
+
+_TITLES = {
+    "list_channels": "List Slack channels",
+    "fetch_history": "Read Slack history",
+    "fetch_thread": "Read a Slack thread",
+    "find_messages": "Search Slack history",
+}
+
+
+def _serve(caller: Caller, arguments: Arguments) -> str:
+    people, channels = caller.settings.history_cross_channel_users, caller.settings.history_channels
+    grant = access.authority(caller.requests, people, channels)
+    return History(caller.slack, caller.thread, grant, caller.mask).serve(arguments)
+
+
+def _scopes(wanted: Wanted) -> Iterator[Scope]:
+    is_on = any(each.history_tool for each in wanted.settings.variants)
+    if is_on and wanted.settings.history_cross_channel_users:
+        yield from PRIVATE_CHANNELS
+
+
+def _check(setup: Setup) -> Iterator[Finding]:
+    is_on = any(each.history_tool for each in setup.settings.variants)
+    if is_on and not access.may_offer_tool(setup.slack.directory.me):
+        yield warn("history tool", "It is not offered, as the token is not for one workspace.")
+
+
+HISTORY = Tool(
+    SPEC,
+    is_offered=lambda settings, me: settings.history_tool and access.may_offer_tool(me),
+    serve=_serve,
+    title=lambda arguments: _TITLES.get(str(arguments.get("action")), "Read Slack"),
+    scopes=_scopes,
+    check=_check,
+)

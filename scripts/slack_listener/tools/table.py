@@ -1,0 +1,5 @@
+"""Every tool that the tick serves. A new one is a file or folder beside this, and a line here."""
+
+from slack_listener.tools.history.tool import HISTORY
+
+TOOLS = {each.spec.name: each for each in (HISTORY,)}

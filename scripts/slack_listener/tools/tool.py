@@ -1,0 +1,34 @@
+"""What a tool that the tick serves is."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from slack_listener.agent.interface import ToolSpec
+from slack_listener.findings import Check
+from slack_listener.settings import Settings
+from slack_listener.slack.message import Identity
+from slack_listener.slack.scopes import Scope, Wanted
+from slack_listener.slack.workspace import Workspace
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.request import Request
+
+type Arguments = dict[str, Any]
+
+
+class Caller(NamedTuple):
+    """The turn that calls a tool."""
+
+    thread: ThreadKey
+    requests: Sequence[Request]
+    settings: Settings
+    slack: Workspace
+    mask: Callable[[str], str]
+
+
+class Tool(NamedTuple):
+    spec: ToolSpec
+    is_offered: Callable[[Settings, Identity], bool]
+    serve: Callable[[Caller, Arguments], str]  # It runs in the background.
+    title: Callable[[Arguments], str]  # The card shows this for a call.
+    scopes: Callable[[Wanted], Iterable[Scope]] = lambda wanted: ()
+    check: Check = lambda setup: ()

@@ -1,0 +1,83 @@
+"""Taking in a thread's new claims. Commands are obeyed at once, and other requests are queued."""
+
+from collections.abc import Callable
+
+from slack_listener import logs
+from slack_listener.approvals import decisions
+from slack_listener.clock import Clock
+from slack_listener.commands.command import Given
+from slack_listener.commands.table import COMMANDS
+from slack_listener.delivery.style import ReplyStyle
+from slack_listener.threads import following, turns, wording
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Origin, Request
+from slack_listener.threads.thread import Result, Thread
+from slack_listener.turn.inbox import Inbox
+
+
+class Admission:
+    def __init__(
+        self,
+        leased: LeasedThread,
+        ledger: Ledger,
+        inbox: Inbox,
+        style: ReplyStyle,
+        clock: Clock,
+        verify: Callable[[], None],
+        catch_up_seconds: float,
+    ) -> None:
+        self._leased = leased
+        self._ledger = ledger
+        self._inbox = inbox
+        self._style = style
+        self._clock = clock
+        self._verify = verify
+        self._catch_up_seconds = catch_up_seconds
+
+    def read_claims(self) -> None:
+        if self._inbox.has_claims:
+            self._inbox.has_claims = False  # A claim that comes during the read sets it again.
+            try:
+                self._leased.read_claims()
+            except BaseException:
+                self._inbox.has_claims = True
+                raise
+
+    def admit_new(self) -> None:
+        """If this raises, whatever was not admitted is still there for the next call."""
+        leased = self._leased
+        for request in filter(self._was_pruned, leased.unadmitted()):
+            leased.release(request.id)
+        if leased.unadmitted():
+            self._verify()
+        for request in leased.unadmitted():
+            leased.apply(self._admit, request, self._clock.now())
+            leased.admit(request)
+            if request.decision.command:
+                name = request.decision.command
+                logs.info("command", thread=leased.key, request=request.id, name=name)
+
+    def _admit(self, thread: Thread, request: Request, now: float) -> Thread:
+        if request.decision.command:
+            given = Given(
+                request, following.notice(thread, request, now), self._leased.queued(), now
+            )
+            thread, reply = COMMANDS[request.decision.command].obey(given)
+            return thread if reply is None else self._finish(thread, request, Result.OBEYED, reply)
+        if self._is_late(request):
+            return self._finish(thread, request, Result.TOO_OLD, wording.TOO_OLD)
+        return decisions.decline_for_reply(following.notice(thread, request, now), request)
+
+    def _finish(self, thread: Thread, request: Request, result: Result, text: str) -> Thread:
+        answer = self._style.answer([request], result, text)
+        return turns.finish(thread, [request], result, answer, self._clock.now())
+
+    def _is_late(self, request: Request) -> bool:
+        is_old = self._clock.cautious() - request.at > self._catch_up_seconds
+        return is_old and request.origin is not Origin.RETRY
+
+    def _was_pruned(self, request: Request) -> bool:
+        """Whether its thread was answered, and then forgotten."""
+        channel = self._leased.key.channel
+        return self._is_late(request) and request.at <= self._ledger.forgotten_until(channel)

@@ -1,0 +1,47 @@
+"""Looking in Slack before acting on a request from before this tick's life."""
+
+from collections.abc import Callable
+
+from slack_listener import logs
+from slack_listener.clock import Clock
+from slack_listener.slack.client import Refused
+from slack_listener.slack.workspace import Workspace
+from slack_listener.threads import second_record
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.request import Origin, Request
+
+
+class Verifier:
+    def __init__(
+        self,
+        leased: LeasedThread,
+        slack: Workspace,
+        clock: Clock,
+        tick_began_at: Callable[[], float],
+    ) -> None:
+        self._leased = leased
+        self._slack = slack
+        self._clock = clock
+        self._tick_began_at = tick_began_at
+        self._verified: set[str] = set()
+
+    def verify(self) -> None:
+        """It reads the thread once for any number of old requests, and never for fresh ones."""
+        leased, unfinished = self._leased, self._leased.unfinished()
+        if not any(map(self._is_in_doubt, unfinished)):
+            return
+        try:
+            found = self._slack.reader.thread(leased.key, unfinished[0].at)
+        except Refused:
+            leased.apply(second_record.distrust_approval)
+        else:
+            posts, before = list(filter(self._slack.directory.me.wrote, found)), leased.thread
+            leased.apply(second_record.catch_up, unfinished, posts, self._clock.now())
+            if leased.thread is not before:
+                logs.warning("state_behind_slack", thread=leased.key, effect="nothing is repeated")
+        self._verified.update(each.id for each in unfinished)
+
+    def _is_in_doubt(self, request: Request) -> bool:
+        made_at = request.claimed_at if request.origin is Origin.RETRY else request.at
+        is_fresh = max(made_at, request.seen_unanswered_at) >= self._tick_began_at()
+        return not is_fresh and request.id not in self._verified

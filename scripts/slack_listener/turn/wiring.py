@@ -1,0 +1,131 @@
+"""Putting together the driver of one thread. Each part is given only what it uses."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.interface import Backend
+from slack_listener.approvals.watcher import ApprovalWatcher
+from slack_listener.backoff import Backoff
+from slack_listener.cards.budget import CardBudget
+from slack_listener.cards.updater import CardMessage, CardUpdater
+from slack_listener.clock import Clock
+from slack_listener.delivery.decorator import Decorator
+from slack_listener.delivery.deliverer import Deliverer
+from slack_listener.delivery.outbox import Outbox
+from slack_listener.delivery.sender import Sender
+from slack_listener.delivery.shares import Shares
+from slack_listener.delivery.style import ReplyStyle
+from slack_listener.problems import Problems
+from slack_listener.redaction import Mask
+from slack_listener.settings import Settings
+from slack_listener.shutdown import Shutdown
+from slack_listener.slack.workspace import Workspace
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Request
+from slack_listener.turn.admission import Admission
+from slack_listener.turn.canceller import Canceller
+from slack_listener.turn.driver import Driver
+from slack_listener.turn.endings import Endings
+from slack_listener.turn.inbox import Inbox
+from slack_listener.turn.job_builder import JobBuilder
+from slack_listener.turn.limits import Limits
+from slack_listener.turn.notes import NoteWriter
+from slack_listener.turn.places import Places
+from slack_listener.turn.session import TurnSession
+from slack_listener.turn.starter import Starter
+from slack_listener.turn.toolbox import Toolbox
+from slack_listener.turn.verifier import Verifier
+
+
+@dataclass
+class Drivers:
+    """It makes and runs the drivers of one tick."""
+
+    ledger: Ledger
+    slack: Workspace
+    backend: Backend
+    settings_for: Callable[[str], Settings]
+    model_variables: Callable[[], Mapping[str, str]]
+    mask: Mask
+    clock: Clock
+    began_at: float  # The tick began to read at this time, by the steady clock.
+    places: Places
+    clicks_arrive: threading.Event
+    shutdown: Shutdown
+    problems: Problems
+
+    def __post_init__(self) -> None:
+        self._card_budget = CardBudget(self.clock)
+        self._shares = Shares(self.clock)
+
+    def drive(self, key: ThreadKey, inbox: Inbox) -> float | None:
+        """Returns the seconds until another look is worthwhile, or None if another tick has it."""
+        settings = self.settings_for(key.channel)
+        lease = self.ledger.hold(key)
+        if lease is None:
+            return None
+        lease.keep_alive()
+        try:
+            inbox.has_claims = True
+            leased = inbox.persist(
+                partial(LeasedThread, self.ledger, key, lease), Backoff(self.clock.steady)
+            )
+            return self._wire(leased, inbox, settings).run()
+        finally:
+            lease.release()
+
+    def _wire(self, leased: LeasedThread, inbox: Inbox, settings: Settings) -> Driver:
+        ledger, slack, backend, clock = self.ledger, self.slack, self.backend, self.clock
+        mask, shutdown, problems = self.mask, self.shutdown, self.problems
+        reactions = settings.ack_reaction, settings.done_reaction, settings.fail_reaction
+        style = ReplyStyle(settings.reply_mode, *reactions, mask=mask)
+        folder = ThreadFolder(settings.state_dir, leased.key)
+        # A listener that posts nothing leaves no second record.
+        verifier = Verifier(leased, slack, clock, self._began_at if style.posts else lambda: 0)
+        admission = Admission(
+            leased, ledger, inbox, style, clock, verifier.verify, settings.catch_up_seconds
+        )
+        outbox = Outbox(folder, slack, style, mask)
+        decorator = Decorator(leased, slack, style, self._shares)
+        sender = Sender(leased, slack, clock, self._shares, settings.lease_seconds)
+        deliverer = Deliverer(
+            leased, sender, decorator, outbox, clock, problems, settings.retention_seconds
+        )
+        cards = CardUpdater(
+            slack, clock, self._card_budget, leased.key, lambda: leased.lease.is_live
+        )
+        shows_cards = style.posts and settings.progress != "off"
+        limits = Limits(leased, ledger, settings, clock)
+        endings = Endings(leased, ledger, backend, outbox, style, settings, clock, problems)
+        new_session = partial(
+            TurnSession,
+            leased, backend, inbox, admission, deliverer,
+            NoteWriter(leased, slack, backend, folder, settings, mask),
+            JobBuilder(leased, ledger, settings, self.model_variables),
+            Toolbox(leased, slack, settings, mask),
+            limits, endings, settings, clock, shutdown, problems,
+            open_card=partial(self._open_card, cards, settings) if shows_cards else None,
+            acknowledge=decorator.acknowledge,
+        )  # fmt: skip
+        return Driver(
+            leased, inbox, verifier.verify, admission,
+            ApprovalWatcher(leased, slack.poster, self.clicks_arrive, verifier.verify),
+            Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
+            self.places, new_session, endings,
+            Canceller(leased, backend, endings, style, clock),
+            deliverer, cards, settings, clock, shutdown, problems,
+        )  # fmt: skip
+
+    def _open_card(self, cards: CardUpdater, settings: Settings, lead: Request) -> CardMessage:
+        streams = settings.progress == "cards" and not lead.decision.from_bot
+        team = lead.message.team or self.slack.directory.me.team
+        return cards.begin((lead.message.user, team) if streams else None)
+
+    def _began_at(self) -> float:
+        """By Slack's clock, which may have been learned since."""
+        return self.clock.now() - (self.clock.steady() - self.began_at)
