@@ -40,8 +40,8 @@ value is no value. A bad value stops a tick with an error that names it.
 | Either | Wherever `SLACK_LISTENER_ENV_FILE` says |
 
 Relative paths start at that file's folder. Lists are comma-separated. A tick reads its settings
-when it starts, and one that lingers makes way when a settings file changes. Restart `listen`.
-After a change, run `doctor`: some settings need another Slack scope.
+when it starts, and makes way within seconds when a settings file or the program changes. Restart
+`listen`. After a change, run `doctor`: some settings need another Slack scope.
 
 ## By channel
 
@@ -60,7 +60,8 @@ daily_budget_usd = 20
 ```
 
 A key replaces the general value, lists included. A table does not add its channel to those that
-are read: `SLACK_CHANNEL_SCOPE` and `SLACK_CHANNEL_IDS` decide that."""
+are read: `SLACK_CHANNEL_SCOPE` and `SLACK_CHANNEL_IDS` decide that. A table by name stays with the
+channel that first had that name, and a table that matches no channel is an error."""
 
 
 def settings_files() -> dict[str, str]:

@@ -17,7 +17,6 @@ from slack_listener.agent.repository import CloneFailed, Cloning
 from slack_listener.agent.server import files
 from slack_listener.agent.server.api import Server
 from slack_listener.agent.server.remote import Remote
-from slack_listener.errors import SetupError, Unavailable
 from slack_listener.thread_key import ThreadKey
 from tests.support.listener import ROOT
 
@@ -136,8 +135,7 @@ def test_git_on_a_server_ends_with_the_conversations_work(server, silent, tmp_pa
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(folder.create, address, {}, owner)
         connection, _ = listening.accept()
-        with suppress(SetupError, Unavailable):  # There is no conversation yet to interrupt.
-            Remote(server, owner).end_work()
+        Remote(server, owner).end_work(has_conversation=False)
         expect_hang_up(connection)
         assert isinstance(running.exception(60), CloneFailed)
 
@@ -146,7 +144,7 @@ def test_server_loses_only_unused_caches_and_this_listeners_orphans(server, orig
     orphan, known, busy = (thread(tmp_path, f"{number}.0") for number in range(3))
     others = thread(tmp_path, channel="C2")
     for each in (orphan, known, busy, others):
-        files.ServerFolder(server, tmp_path, each).create(str(origin), {})
+        files.ServerFolder(server, tmp_path, each).create(str(origin), {}, "owner")
     make_old(tmp_path)
     (busy.work / "repository/new").touch()
     files.prune(server, tmp_path, {"C1"}, {ThreadKey("C1", "1.0")}, DAY)

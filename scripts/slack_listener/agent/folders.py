@@ -31,7 +31,6 @@ class ThreadFolder:
         self.tmp = self.root / "tmp"
         self.shared_memory = self.root / "shm"  # The sandbox's /dev/shm, emptied for each session.
         self.agent_owned = (self.work, self.home, self.tmp)
-        self.writable = (self.conversations, *self.agent_owned)
 
     def create(self) -> None:
         for folder in (self.attachments, self.sending, self.conversations, *self.agent_owned):

@@ -125,7 +125,3 @@ def prune_caches(state_dir: Path, unused_seconds: float) -> None:
     if Path(variables["caches"]).exists():
         environment = {"PATH": os.environ.get("PATH", os.defpath), **variables}
         subprocess.run(["sh", "-c", PRUNE], env=environment, capture_output=True, check=False)
-
-
-def clone(address: str, cache: Path, folder: ThreadFolder, secrets: Mapping[str, str]) -> None:
-    Cloning(address, cache.parent, folder, secrets).run()

@@ -211,8 +211,8 @@ class Settings:
         "How long after a tick freezes, or dies on another machine, its threads are taken over.")
     listen_seconds: float | None = _setting(
         "SLACK_LISTEN_SECONDS", read.number(), None,
-        "Scan for at least this long, then end when the turns do; 0 is one scan. Unset: an idle"
-        " tick exits at once, and a busy one stays until five quiet minutes have passed.")
+        "Listen for this long, then end when the turns do; 0 is one scan. Unset: until the next"
+        " tick takes over, or while busy until five quiet minutes have passed; in a cloud run, 0.")
     log_format: str = _setting(
         "SLACK_LOG_FORMAT", read.choice("text", "json"), "text", "`text` or `json`.")
     heartbeat_url: str = _setting(

@@ -12,14 +12,13 @@ from pathlib import Path
 
 from slack_listener.agent import folders
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.sandbox import paths, processes, system_calls
+from slack_listener.agent.sandbox import paths, system_calls
 from slack_listener.agent.sandbox.processes import Supervisor
 
 NOT_INSTALLED = "bubblewrap is not installed"
 PROBE_SECONDS = 20
 
 _USER_ID = "1000"  # The agent is an ordinary user inside, even if the listener is root.
-_PROGRAM = "/run/supervisor.py"
 _ACCOUNTS = {
     "/etc/passwd": f"agent:x:{_USER_ID}:{_USER_ID}:Agent:{paths.ROOT}/home:/bin/bash\n",
     "/etc/group": f"agent:x:{_USER_ID}:\n",
@@ -58,7 +57,7 @@ def start(folder: ThreadFolder, view: paths.View, *, shares_network: bool) -> Su
     with ExitStack() as opened:
         contents = {name: _in_memory(text, opened) for name, text in files.items()}
         command = [*_namespaces(shares_network), *_mounts(folder, view, contents)]
-        supervisor = Supervisor(command, _PROGRAM, list(contents.values()))
+        supervisor = Supervisor(command, list(contents.values()))
     supervisor.confine(system_calls.call_filter(), None, owns_devices=_is_root())
     return supervisor
 
@@ -98,7 +97,6 @@ def _mounts(folder: ThreadFolder, view: paths.View, contents: Mapping[str, int])
     for name in filter(os.path.exists, _TELLING_FILES):
         yield from ("--ro-bind", os.devnull, name)
     yield from ("--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu")
-    yield from ("--ro-bind", processes.PROGRAM, _PROGRAM)
     yield from _own_folders(folder)
     in_tmp = [path for path in shown if paths.TMP in path.parents]
     yield from _mounts_in_tmp(folder, {path: shown[path] for path in in_tmp})

@@ -33,7 +33,7 @@ cp -p -- "$target" "$copy" && cat >"$copy" && mv -f -- "$copy" "$target" && exit
 rm -f -- "$copy"; exit 1
 """
 _LIST = r"""
-cd -- "$1" || exit
+ls -- "$1" >/dev/null && cd -- "$1" || exit
 find . -mindepth 1 -maxdepth 2 -name '.*' -prune -o -type d -exec printf '%s/\n' {} + -o -print
 exit 0
 """

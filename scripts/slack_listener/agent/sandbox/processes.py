@@ -17,13 +17,15 @@ from slack_listener import background
 from slack_listener.agent.sandbox import supervisor
 
 PYTHON = str(Path(sys.executable).resolve())
-PROGRAM = supervisor.__file__
 REPLY_SECONDS = 30
 ERROR_BYTES = 4000
 
 _KILLED = 137  # Also the exit code of a program that was lost with its supervisor.
 # If the machine runs out of memory, the kernel is to end these processes before the listener's.
 _FIRST_TO_GO = 'echo 800 2>/dev/null >/proc/self/oom_score_adj; exec "$@"'
+# The supervisor's code is its first packet. Compiling it there would cost each sandbox a megabyte.
+_COMPILED = marshal.dumps(compile(Path(supervisor.__file__).read_bytes(), "supervisor", "exec"))
+_LOADER = "import marshal, os; exec(marshal.loads(os.read(0, 99_999)))  # slack-listener sandbox"
 
 
 class SandboxFailed(Exception):
@@ -33,16 +35,15 @@ class SandboxFailed(Exception):
 class Supervisor:
     """All that it runs has ended once it is closed, or once this process has died."""
 
-    def __init__(
-        self, wrapper: Sequence[str] = (), program: str = PROGRAM, fds: Sequence[int] = ()
-    ) -> None:
-        """`wrapper` is a command to run it under, in which its file is called `program`."""
+    def __init__(self, wrapper: Sequence[str] = (), fds: Sequence[int] = ()) -> None:
+        """`wrapper` is a command to run it under, and `fds` are for that command."""
         self._control, far_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._control.settimeout(REPLY_SECONDS)
         self._asking = threading.RLock()
         with far_end:
+            self._control.send(_COMPILED)
             self._process = subprocess.Popen(
-                ["/bin/sh", "-c", _FIRST_TO_GO, "sh", *wrapper, PYTHON, "-ISB", program],
+                ["/bin/sh", "-c", _FIRST_TO_GO, "sh", *wrapper, PYTHON, "-ISBc", _LOADER],
                 env={},  # What a process was started with can be read back from it.
                 cwd="/",
                 stdin=far_end.fileno(),

@@ -1,6 +1,6 @@
 """The first process in a sandbox. It starts programs on request, and ends them all at hang-up.
 
-It runs as a script, once for each thread. To start in milliseconds and stay small, it imports
+It runs in a Python of its own for each thread. To start in milliseconds and stay small, it imports
 nothing from this package and only the lightest parts of the standard library.
 
 Its standard input is a packet socket. A request is a marshalled `(method, arguments)`, and the

@@ -72,7 +72,7 @@ class ServerFolder:
         self._server.upload(path, file.read_bytes())
         return path
 
-    def create(self, address: str, secrets: Mapping[str, str], owner: str = "") -> None:
+    def create(self, address: str, secrets: Mapping[str, str], owner: str) -> None:
         """Git carries the mark of the conversation `owner`, and so ends with its other work."""
         paths = self.paths
         made = self._server.shell(_CREATE, root=paths.root, work=paths.work, tmp=paths.tmp)
