@@ -6,7 +6,7 @@
 #   run.sh VERB ...          the command line; see run.sh --help
 #   run.sh wake ID           push mode, on the runner: start the poll behind the events
 #   run.sh test [ARGS]       lint, types, layers, then pytest with ARGS
-#   run.sh bench [ARGS]      the benchmarks
+#   run.sh bench [NAME ...]  the benchmarks; see run.sh bench --help
 #   run.sh docs [demo]       write the settings reference, or the demo's picture
 set -euo pipefail
 

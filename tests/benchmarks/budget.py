@@ -1,4 +1,7 @@
-"""500 channels and 1,000 open threads, under Slack's rate limits, with one of each active."""
+"""500 channels and 1,000 open threads, under Slack's rate limits, with one of each active.
+
+Ticks start as under cron, so the limits must also hold across their hand-overs.
+"""
 
 import time
 from collections import defaultdict
@@ -6,7 +9,9 @@ from itertools import pairwise
 
 from slack_listener.sources.polling import pace
 from slack_listener.sources.polling.cursors import ThreadCursor
-from tests.benchmarks.world import cost, print_table, running, world
+from tests.benchmarks.processes import cost, under_cron
+from tests.benchmarks.tables import print_table
+from tests.benchmarks.world import world
 
 CHANNELS, THREADS, DAY = 500, 1000, 86_400
 
@@ -40,7 +45,7 @@ def main(arguments):
         open_threads(listener)
         ts, started = listener.ask(), time.time()
         listener.slack.calls.clear()
-        with running(listener, SLACK_LISTEN_SECONDS="86400"):
+        with under_cron(listener):
             listener.wait_for_answers(ts, timeout_seconds=120)
             active_from = time.time()
             while time.time() < started + minutes * 60:

@@ -4,7 +4,8 @@ import random
 import sqlite3
 import time
 from contextlib import closing
-from functools import partial
+from functools import partial, wraps
+from statistics import median
 
 from slack_listener.agent.events import Call, Completed, Started
 from slack_listener.cards import card
@@ -17,13 +18,14 @@ from slack_listener.state.kv import KvStore
 from slack_listener.thread_key import ThreadKey
 from slack_listener.tools.history.access import Authority
 from slack_listener.tools.history.reader import History
-from tests.benchmarks.world import RUN_SH, cost, first_call_at, print_table, running, world
+from tests.benchmarks.processes import LISTEN, TICK, cost, median_cost, running
+from tests.benchmarks.tables import run_parts, seconds
+from tests.benchmarks.world import world
 from tests.support.past import copy_into, follow, past_requests
 from tests.support.runner import agent_server, automation_service
 
 PAST_REQUESTS, MESSAGES, REPLIES, CALLS = 10_000, 5_000, 200, 200
 CHANNELS = 20
-ONE_SCAN = {"SLACK_LISTEN_SECONDS": "0"}
 DAY = 86_400
 
 
@@ -40,41 +42,43 @@ def timed(work):
 
 
 def shown(listener, *arguments, **settings):
-    spent = cost(listener, [*RUN_SH, *arguments], **settings)
+    spent = cost(listener, [*TICK, *arguments], **settings)
     return f"{spent.seconds:.2f} s, {spent.megabytes:.0f} MB"
 
 
-def answer_seconds(listener, **fields):
-    ts, asked_at = listener.ask(**fields), time.time()
-    thread_ts = fields.get("thread_ts", ts)
-    return f"{first_call_at(listener, 'chat.postMessage', thread_ts=thread_ts) - asked_at:.2f} s"
-
-
 def warm_answer(listener, settings=(), **fields):
-    listening = {"SLACK_APP_TOKEN": listener.slack.app_token, "SLACK_LISTEN_SECONDS": "600"}
-    with running(listener, **listening, **dict(settings)):
-        answer_seconds(listener)
-        return answer_seconds(listener, **fields)
+    """The median of five, by Socket Mode."""
+    with running(listener, LISTEN, SLACK_APP_TOKEN=listener.slack.app_token, **dict(settings)):
+        listener.request().answer()
+        times = []
+        for _ in range(5):
+            time.sleep(1)
+            times.append(listener.request(**fields).answer())
+        return seconds(median(times))
+
+
+def one_scan(listener):
+    return str(median_cost(cost(listener) for _ in range(3)))
 
 
 def verbs(factor):
     with world(CHANNELS, limits=False) as listener:
         listener.env["SLACK_CATCH_UP_HOURS"] = "168"  # Else `doctor` fails so many threads.
         ts = listener.ask()
-        cost(listener, **ONE_SCAN)
+        cost(listener)
         link = listener.slack.permalink(listener.channel, ts)
         with closing(sqlite3.connect(listener.state_dir / "state.db")) as database, database:
             past = past_requests(listener, PAST_REQUESTS * factor)
             records = [(key, past.get(key)) for key in past.keys("")]
             database.executemany("INSERT INTO records VALUES (?, ?)", records)
         follow(listener, past)
-        cost(listener)
+        cost(listener)  # This tick parks the threads in batches.
         yield "Past requests, SQLite", f"{PAST_REQUESTS * factor:,}"
-        yield "Idle tick", shown(listener)
+        yield "One scan", one_scan(listener)
         scan = listener.scan
         scan.pruned_at = 0
         scan.save(listener.ledger.records)
-        yield "Idle tick with the hourly pruning", shown(listener)
+        yield "One scan with the hourly pruning", shown(listener)
         yield "Warm answer, Socket Mode", warm_answer(listener)
         tarball, settings = listener.folder / "out.tar.gz", listener.folder / "new.env"
         commands = [["status"], ["explain", link], ["doctor", "--skip-model"], ["retry", link]]
@@ -100,7 +104,7 @@ def busy_channel(factor):
             listener.reply(parent, prose(30), age_seconds=1600 - n / 10)
         yield "Messages in the horizon; replies in a thread", f"{count:,}; {REPLIES * factor:,}"
         yield "Tick that sweeps the channel", shown(listener, SLACK_READS_PER_MINUTE="100")
-        yield "Next idle tick", shown(listener)
+        yield "The next scan", one_scan(listener)
         yield (
             "`--dry-run`, half of the messages",
             shown(listener, "--dry-run", SLACK_READS_PER_MINUTE="100"),
@@ -151,9 +155,9 @@ def kv_and_server(factor):
         past = past_requests(listener, PAST_REQUESTS * factor)
         copy_into(KvStore(url, token), past)
         follow(listener, past)
-        cost(listener)
+        cost(listener)  # This tick parks the threads in batches.
         yield "Past requests, the runner's KV", f"{PAST_REQUESTS * factor:,}"
-        yield "Idle tick", shown(listener)
+        yield "One scan", one_scan(listener)
         yield "`status`", shown(listener, "status")
         yield "Warm answer, Socket Mode", warm_answer(listener)
         yield "The same on an agent-server", warm_answer(listener, on_server)
@@ -161,6 +165,7 @@ def kv_and_server(factor):
 
 def other_verbs():
     """Those whose work has no size."""
+    yield "Verb", "Measured"
     with world(limits=False) as listener, automation_service(listener.folder / "runner") as runner:
         operator = {"AUTOMATION_API_URL": runner.url, "AUTOMATION_API_KEY": runner.key}
         deploy = ("deploy", "--skip-secret-check", "--schedule", "0 0 1 1 *")
@@ -169,13 +174,16 @@ def other_verbs():
         yield "`demo`, with its pauses", shown(listener, "demo", LLM_MODEL="")
 
 
+def _at_two_sizes(measure):
+    @wraps(measure)
+    def part():
+        usual, large = list(measure(1)), list(measure(10))
+        for (name, at_usual), (_, at_large) in zip(usual, large, strict=True):
+            yield name, at_usual, at_large
+
+    return part
+
+
 def main(arguments):
-    for part in (verbs, busy_channel, pure_parts, kv_and_server):
-        if part.__name__ in (arguments or [part.__name__]):
-            usual, large = list(part(1)), list(part(10))
-            header, *rows = [(name, a, b) for (name, a), (_, b) in zip(usual, large, strict=True)]
-            print_table(header, rows)
-            print()
-    if "other_verbs" in (arguments or ["other_verbs"]):
-        print_table(("Verb", "Measured"), other_verbs())
-    return 0
+    sized = map(_at_two_sizes, (verbs, busy_channel, pure_parts, kv_and_server))
+    return run_parts((*sized, other_verbs), arguments)

@@ -16,6 +16,8 @@ from types import SimpleNamespace
 
 from slack_listener.agent import failures
 from slack_listener.simulator import SlackSimulator
+from slack_listener.threads import markers
+from tests.benchmarks.tables import print_table
 from tests.support import kv_proxy
 from tests.support.listener import Listener, marker
 from tests.support.runner import automation_service
@@ -61,9 +63,8 @@ def main(arguments) -> int:
             soak.listener.env |= {"AUTOMATION_API_URL": url, "AUTOMATION_KV_TOKEN": token}
             soak.env |= stack.enter_context(kv_proxy.kv_proxy(url, token, soak.upset_kv))
         figures = soak.run()
-    print(f"Store: {options.store}. Slack is simulated, and the agent is a light stand-in.")
-    for name, value in figures.items():
-        print(f"{name:<28}{value}")
+    print(f"Store: {options.store}. Slack is simulated, and the agent is a light stand-in.\n")
+    print_table(("Figure", "Measured"), ((name, str(value)) for name, value in figures.items()))
     return 1 if figures["lost"] or figures["doubled"] else 0
 
 
@@ -167,16 +168,9 @@ class Soak:
         found = defaultdict(list)
         for channel, root in self.threads:
             for post in self.listener.posts(root, channel):
-                for request in answered(post["text"]) or self._given_up(channel, root, post):
+                for request in _requests_answered_by(post):
                     found[channel, request].append(post)
         return found
-
-    def _given_up(self, channel, root, post):
-        """A notice of failure is the answer to every request of its turn."""
-        lead = marker(post).partition(":")[0]
-        outcomes = self.listener.record(root, channel).outcomes
-        turns = (each.turn for each in outcomes if each.request == lead and each.turn)
-        return next((turn.requests for turn in turns), [lead])
 
     def _figures(self):
         answers = self._answers()
@@ -192,3 +186,12 @@ class Soak:
             "longest wait, seconds": round(max(waits, default=0), 1),
             **dict(sorted(self.counts.items())),
         }
+
+
+def _requests_answered_by(post):
+    """The agent's answer names those that it heard. A notice of failure has only its metadata."""
+    lead = markers.answered_request(marker(post))
+    if not lead:  # It is a wait notice, which answers nothing.
+        return []
+    covered = post["metadata"]["event_payload"].get("covers", "").split()
+    return answered(post["text"]) or [lead, *covered]
