@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from functools import partial, wraps
@@ -27,6 +28,7 @@ from tests.support.runner import agent_server, automation_service
 PAST_REQUESTS, MESSAGES, REPLIES, CALLS = 10_000, 5_000, 200, 200
 CHANNELS = 20
 DAY = 86_400
+NEVER = "0 0 1 1 *"  # No run starts by itself while this is the schedule.
 
 
 def prose(words):
@@ -47,14 +49,17 @@ def shown(listener, *arguments, **settings):
 
 
 def warm_answer(listener, settings=(), **fields):
-    """The median of five, by Socket Mode."""
     with running(listener, LISTEN, SLACK_APP_TOKEN=listener.slack.app_token, **dict(settings)):
         listener.request().answer()
-        times = []
-        for _ in range(5):
-            time.sleep(1)
-            times.append(listener.request(**fields).answer())
-        return seconds(median(times))
+        return _median_answer(listener, **fields)
+
+
+def _median_answer(listener, *commands, **fields):
+    times = []
+    for _ in range(5):
+        time.sleep(1)
+        times.append(listener.request(*commands, **fields).answer())
+    return seconds(median(times))
 
 
 def one_scan(listener):
@@ -163,12 +168,46 @@ def kv_and_server(factor):
         yield "The same on an agent-server", warm_answer(listener, on_server)
 
 
+def deployed():
+    """Deployed on the real runner, which starts each run on its agent-server."""
+    yield "On the runner", "Measured"
+    with (
+        world(socket=True) as listener,
+        agent_server(listener.folder / "agent", SLACK_LISTENER_VENV=sys.prefix) as server,
+        automation_service(listener.folder / "runner", server) as runner,
+    ):
+        automation = _deploy(listener, runner)
+        request, started = listener.request(), time.time()
+        runner.call("POST", f"/v1/{automation}/dispatch")
+        yield "From a run's dispatch to its first answer", seconds(request.answer(since=started))
+        yield "Warm answer, Socket Mode", _median_answer(listener)
+        yield "The same with one command", _median_answer(listener, "true")
+        cost(listener, [*TICK, "undeploy"], **_as_operator(runner))
+        runner.finished_runs(automation)
+
+
+def _deploy(listener, runner):
+    for name in ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "LLM_API_KEY"):
+        runner.agent.set_secret(name, listener.env[name])
+    deploy = [*TICK, "deploy", "--schedule", NEVER]
+    with running(listener, deploy, **_as_operator(runner)) as deploying:
+        assert deploying.wait() == 0, "`deploy` failed."
+    return runner.call("GET", "/v1")["automations"][0]["id"]
+
+
+def _as_operator(runner):
+    access = {"AUTOMATION_API_URL": runner.url, "AUTOMATION_API_KEY": runner.key}
+    if runner.agent:
+        access |= {"AGENT_SERVER_URL": runner.agent_url, "SESSION_API_KEY": runner.agent_key}
+    return access
+
+
 def other_verbs():
     """Those whose work has no size."""
     yield "Verb", "Measured"
     with world(limits=False) as listener, automation_service(listener.folder / "runner") as runner:
-        operator = {"AUTOMATION_API_URL": runner.url, "AUTOMATION_API_KEY": runner.key}
-        deploy = ("deploy", "--skip-secret-check", "--schedule", "0 0 1 1 *")
+        operator = _as_operator(runner)
+        deploy = ("deploy", "--skip-secret-check", "--schedule", NEVER)
         yield "`deploy`", shown(listener, *deploy, **operator)
         yield "`undeploy`", shown(listener, "undeploy", **operator)
         yield "`demo`, with its pauses", shown(listener, "demo", LLM_MODEL="")
@@ -186,4 +225,4 @@ def _at_two_sizes(measure):
 
 def main(arguments):
     sized = map(_at_two_sizes, (verbs, busy_channel, pure_parts, kv_and_server))
-    return run_parts((*sized, other_verbs), arguments)
+    return run_parts((*sized, deployed, other_verbs), arguments)

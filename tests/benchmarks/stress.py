@@ -66,7 +66,6 @@ def _recovery(socket):
             request.wait_for_file("busy")
             time.sleep(1)
             with killed(tick):
-                request.commands.clear()
                 started = time.time()
                 with running(listener):
                     return request.answer(since=started)

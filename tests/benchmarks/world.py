@@ -58,7 +58,7 @@ class World(Listener):
     def request(self, *commands, model_seconds=0, channel=None, **fields):
         """Ask for something that takes these commands. Each is text, a call or a script."""
         tag = f"job{next(self._serial):05}"
-        made = Request(self, tag, list(commands), model_seconds, channel or self.channel)
+        made = Request(self, tag, commands, model_seconds, channel or self.channel)
         self.requests[tag] = made
         made.send(**fields)
         return made
@@ -79,22 +79,17 @@ class World(Listener):
         raise TimeoutError(f"Slack saw no such call in {patience_seconds} s.")
 
     def _respond(self, prompt):
-        # A prompt without tools is no turn's: Hermes asks for each thread's title that way.
-        messages = prompt.messages if prompt.tools else []
-        results = 0
-        for message in reversed(messages):
-            results += message["role"] == "tool"
-            tags = TAG.findall(str(message["content"])) if message["role"] == "user" else []
-            if tags:
-                return self.requests[tags[-1]].respond(prompt, results)
-        return "The answer."
+        # A prompt without tools is no step of a turn: it asks for a title or a summary.
+        said = [each["content"] for each in prompt.messages if each["role"] == "user"]
+        tags = TAG.findall(str(said)) if prompt.tools else []
+        return self.requests[tags[-1]].respond(prompt) if tags else "The answer."
 
 
 class Request:
     """Its times are in seconds from when it was sent."""
 
     def __init__(self, world, tag, commands, model_seconds, channel):
-        self.commands = commands
+        self._commands = commands
         self.channel = channel
         self.prompts = []
         self.prompted_at = []
@@ -114,12 +109,13 @@ class Request:
         self._world.reply(self.thread_ts, text, channel=self.channel)
         return at
 
-    def respond(self, prompt, commands_done):
+    def respond(self, prompt):
+        commands_done = len(self.prompts)  # A long turn's prompt no longer shows all its steps.
         self.prompted_at.append(time.time())
         self.prompts.append(prompt)
-        if commands_done >= len(self.commands):
+        if commands_done >= len(self._commands):
             return Reply(self._answer, delay_seconds=self._model_seconds)
-        command = self.commands[commands_done]
+        command = self._commands[commands_done]
         command = command(prompt) if callable(command) else command
         return self._world.terminal_call(command) if isinstance(command, str) else command
 

@@ -102,7 +102,8 @@ def warm(product):
         elsewhere.answer()
     fixed = _fixed_prompt(requests[0])
     yield "Fixed prompt: tools and system text", f"{len(fixed):,} characters"
-    for place, other in (("of the same channel", requests[-1]), ("of another channel and person", elsewhere)):
+    others = {"in the same channel": requests[-1], "of another channel and person": elsewhere}
+    for place, other in others.items():
         alike = _leading_share(fixed, _fixed_prompt(other))
         yield f"Share of it alike in a second thread {place}", f"{alike:.0%}"
 
@@ -141,7 +142,6 @@ def kill(product):
         request.wait_for_file("busy")
         time.sleep(1)
         with killed(process):
-            request.commands.clear()
             started = time.time()
             with running(scene, scene.start_command):
                 taken = seconds(request.answer(since=started))
