@@ -61,6 +61,8 @@ def test_every_cause_has_a_notice_of_its_own():
 def test_conversation_is_blamed_only_if_the_call_passes_without_it(agent, model):
     model.script = lambda prompt: Reply("Nope.", status=400) if "poison" in prompt.text else "Fine."
     assert agent.thread().ask("poison").cause is Cause.CONVERSATION_REFUSED
+    model.script = steps(Reply("messages[0].role does not support 'system'.", status=400))
+    assert agent.thread().ask().cause is Cause.MODEL_REFUSED
 
 
 @on_both
@@ -94,6 +96,27 @@ def test_conversation_that_outgrows_the_window_is_summarised(agent, model):
 
     model.script = script
     assert agent.thread().ask("x" * 9_000) == Answered("Fits: True")
+
+
+@pytest.mark.parametrize(
+    "summary", [Reply("Nope.", status=400), Reply(refusal="No."), "<think>only this</think>"]
+)
+def test_conversation_goes_on_whole_if_its_summary_is_refused_or_empty(agent, model, summary):
+    def script(prompt):
+        if not prompt.tools:
+            return summary
+        thoughts = [Call("think", thought=f"idea {prompt.step}.{n}") for n in range(9)]
+        return thoughts if prompt.step < 6 else f"Whole: {'idea 1.0' in prompt.text}"
+
+    model.script = script
+    assert agent.thread().ask() == Answered("Whole: True")
+    assert [each for each in model.prompts if not each.tools]
+
+
+@on_both
+def test_half_of_a_surrogate_pair_in_a_request_costs_no_answer(agent, model):
+    assert agent.thread().ask("question \ud83d") == Answered("The answer.")
+    assert "question ?" in model.prompts[0].last_user
 
 
 def test_passing_failure_is_retried_and_reported(agent, model):

@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 import pytest
 import requests
 
+from slack_listener.agent import pending
 from slack_listener.errors import SetupError
 from slack_listener.simulator import steps
 from slack_listener.threads import wording
-from slack_listener.turn import prompt as told
 from tests.support.http import http_server
 from tests.support.listener import run
 from tests.support.runner import agent_server
@@ -208,7 +208,7 @@ def test_restart_keeps_approvals_and_repeats_no_command(listener, model, spare, 
     assert sorted(trace.read_text().split()) == ["cut-approved", "cut-ordinary", "to-approve"]
     assert "exit code 0" in words["to-approve"]
     assert "not now" in words["to-deny"]
-    assert told.OUTCOME_UNKNOWN in words["cut-approved"]
+    assert pending.OUTCOME_UNKNOWN in words["cut-approved"]
     assert words["cut-approved"].startswith(wording.INTERRUPTED)
     assert words["cut-ordinary"].startswith(wording.INTERRUPTED)
     assert listener.record(threads["to-deny"]).conversation_usage.tokens == 240

@@ -44,6 +44,11 @@ def marked_as_cut(text: str) -> str:
     return text.rstrip() + ("\n```" if is_in_code else "…") + f"\n\n{CUT_NOTE}"
 
 
+def encodable(text: str) -> str:
+    """Slack and models both pass on halves of surrogate pairs, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
 def _last_word(text: str) -> str:
     return text.split()[-1][-_OVERLAP_CHARACTERS:]
 

@@ -80,7 +80,7 @@ DISCARDS_CONVERSATION = frozenset({Cause.CONVERSATION_REFUSED, Cause.CRASHED})
 # first row that matches decides, because no credit also comes as a 400, a 403 or a 429.
 _SIGNS = {
     Cause.MODEL_DECLINED: (
-        r"ContentPolicy|content_policy|content[ _]filter|content management policy"
+        r"ContentPolicy|content_policy|content[ _]filter(?!_res)|content management policy"
         r"|refusal(=|': )['\"]"
     ),
     Cause.MODEL_CREDIT: (

@@ -15,6 +15,8 @@ _NOT_FOR_US = (
     *("usage_id", "stream", "provider_connection_id"),
     *("log_completions", "log_completions_to_file", "log_completions_folder"),
 )
+# Nobody chose these defaults, and with them a hung model would be reported after 27 minutes.
+_SDK_PATIENCE = (("timeout", 300), ("num_retries", 5))
 
 
 class LocalPlatform:
@@ -83,7 +85,9 @@ def model_variables(model: Mapping[str, Any]) -> dict[str, str]:
     variables = {
         PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
         for name, value in model.items()
-        if value not in (None, "", {}, []) and name not in _NOT_FOR_US
+        if value not in (None, "", {}, [])
+        and name not in _NOT_FOR_US
+        and (name, value) not in _SDK_PATIENCE
     }
     return {name: value for name, value in variables.items() if name in READERS}
 

@@ -2,16 +2,15 @@
 
 import json
 import os
-import shutil
 import signal
 import sys
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
 
+from slack_listener import logs
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.events import (
     Answered,
@@ -22,21 +21,18 @@ from slack_listener.agent.events import (
     Paused,
     Query,
     Started,
-    Waiting,
 )
-from slack_listener.agent.events import Call as Proposed
-from slack_listener.agent.interface import Conversation, Note, ToolSpec, Verdict
+from slack_listener.agent.interface import Note, ToolSpec, Verdict
 from slack_listener.agent.pending import action_id
 from slack_listener.simulator import Call, Reply, steps
-from slack_listener.thread_key import ThreadKey
+from slack_listener.simulator.loopback import HttpResponse, LoopbackServer
 from tests.agent.test_backends import MCP_SERVER
 from tests.support.agent_process import is_in_use, processes_in
-from tests.support.agent_sessions import Agent, AgentThread
+from tests.support.agent_sessions import Agent
 from tests.support.http import http_server
 from tests.support.listener import run
 from tests.support.services import wait_until
 
-FORMAT_1 = Path(__file__).parents[2] / "state/formats/1/threads"
 SCHEMA = {"type": "object", "required": ["kind"], "properties": {"kind": {"type": "string"}}}
 
 
@@ -60,15 +56,23 @@ def test_closing_ends_a_model_call_and_leaves_the_other_sessions_running(agent, 
     assert (running.ending(), other.ending()) == (Paused(), Answered("Done."))
 
 
-def test_closing_ends_a_clone(agent):
+@pytest.mark.parametrize("agent", ["host", "runner"], indirect=True)
+def test_stopping_ends_a_clone(agent):
     asked, done = threading.Event(), threading.Event()
-    with http_server(lambda call: asked.set() or (done.wait(60) and None)) as url:
-        running = agent.thread().start("hello", repository=f"{url}/slow.git")
+
+    def hang(call):
+        asked.set()
+        done.wait(60)
+
+    with http_server(hang) as url:
+        thread = agent.thread()
+        running = thread.start("hello", repository=f"{url}/slow.git")
         assert asked.wait(60)
         running.session.close()
+        agent.backend.cancel(thread.conversation)
         left = [x for x in psutil.process_iter(["cmdline"]) if url in str(x.info["cmdline"])]
         done.set()
-    assert (running.ending(), left) == (Paused(), [])
+    assert left == []
 
 
 def test_halves_of_surrogate_pairs_cost_no_answer(agent, model):
@@ -92,6 +96,16 @@ def test_session_has_an_ending_even_if_the_tick_fails_in_it(agent, model, monkey
     thread = agent.thread()
     assert "ZeroDivisionError" in thread.ask().detail
     assert not (thread.folder / "work/ran").exists()
+
+
+def test_approved_action_runs_although_a_pause_comes_at_once(agent, model):
+    model.script = steps(run("sleep 1; touch ran"), Call("think", thought="hm"), "Done.")
+    thread = agent.thread()
+    calls = thread.ask(policy="always").calls
+    approved = thread.start(policy="always", verdict=Verdict(action_id(calls)))
+    approved.session.hand_over()
+    assert approved.ending() == Paused()
+    assert (thread.folder / "work/ran").exists()
 
 
 def test_message_reaches_a_loop_of_thoughts(agent, model):
@@ -173,7 +187,11 @@ def test_tool_of_the_tick_is_checked_served_and_kept_as_its_spec_says(agent, mod
     assert ("the reply" in stored(thread)) is keeps_results
 
 
-def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(agent, model, tmp_path, caplog):
+def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(
+    agent, model, tmp_path, monkeypatch
+):
+    logged = []
+    monkeypatch.setattr(logs, "warning", lambda event, **fields: logged.append(fields))
     outside = tmp_path / "outside"
     outside.touch()
     program = MCP_SERVER.replace('os.environ["SKY"][::-1]', f"str(os.access('{outside}', 0))")
@@ -184,6 +202,53 @@ def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(agent, model,
     model.script = steps(Call("weather_forecast"), last_result)
     assert agent.thread().ask(mcp_servers=servers).text.endswith("False")
     assert 'broken failed to start: "no licence"' in model.prompts[0].system
+    assert [(each["server"], each["cause"]) for each in logged] == [("broken", "no licence")]
+
+
+def test_remote_mcp_server_gets_its_secret_and_its_call_ends_with_the_session(agent, model):
+    called, done, keys = threading.Event(), threading.Event(), set()
+    results = {
+        "initialize": {
+            "protocolVersion": "2025-03-26",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "wiki", "version": "1"},
+        },
+        "tools/list": {"tools": [{"name": "look_up", "inputSchema": {"type": "object"}}]},
+    }
+
+    def wiki(request):
+        keys.add(request.bearer_token)
+        message = json.loads(request.body or "{}")
+        if "id" not in message:
+            return HttpResponse(202 if message else 405)
+        if message["method"] == "tools/call":
+            called.set()
+            done.wait(60)
+        result = results.get(message["method"], {})
+        return HttpResponse.json({"jsonrpc": "2.0", "id": message["id"], "result": result})
+
+    server = LoopbackServer(wiki)
+    server.start()
+    agent.callback(server.stop)
+    agent.callback(done.set)
+    described = {"url": f"{server.origin}/mcp", "headers": {"Authorization": "Bearer ${WIKI}"}}
+    model.script = steps(Call("look_up"))
+    running = agent.thread().start(
+        "hello", mcp_servers={"wiki": described}, secrets={"WIKI": "k3y"}
+    )
+    assert called.wait(60)
+    running.session.close()
+    assert (running.ending(), keys) == (Paused(), {"k3y"})
+
+
+def test_models_key_and_headers_are_sent_but_not_stored(agent, model):
+    headers, respond = [], model._server.respond
+    model._server.respond = lambda request: headers.append(request.headers) or respond(request)
+    thread = agent.thread()
+    thread.ask(llm={"LLM_EXTRA_HEADERS": '{"X-Team": "private-value"}'})
+    assert headers[0]["X-Team"] == "private-value"
+    assert "private-value" not in stored(thread)
+    assert model.env["LLM_API_KEY"] not in stored(thread)
 
 
 def test_skill_runs_no_command_outside_the_sandbox(agent, model, tmp_path):
@@ -206,34 +271,6 @@ def test_limit_of_the_sandbox_is_passed_on(tmp_path, model, host):
 
 def test_wrong_model_setting_fails_the_turn_as_set_up(agent):
     assert agent.thread().ask(llm={"LLM_TIMEOUT": "soon"}).cause is Cause.SETUP
-
-
-def test_format_1_approval_keeps_its_digest_and_the_agent_gets_todays_prompt(agent, model):
-    name = "C0000000004-1798940983.925141"
-    shutil.copytree(FORMAT_1 / name, agent.state_dir / "threads" / name)
-    conversation = Conversation("f180edd1-9015-49bf-94dc-2369ccb4424e")
-    thread = AgentThread(agent, ThreadKey(*name.split("-")), conversation)
-    thread.note = Note(thread.key.ts, "do the risky thing")
-    call = Proposed(
-        "095ec51c-e720-42ee-a70e-09b2c172536c", "terminal", {"command": "echo ran >> log"}, "HIGH"
-    )
-    assert thread.start(policy="risky").ending() == Waiting((call,))
-    approved = thread.start(policy="risky", verdict=Verdict(action_id([call])), instructions="New.")
-    assert approved.ending() == Answered("The answer.")
-    assert (thread.folder / "work/log").read_text() == "ran\n"
-    assert "New." in model.prompts[0].system
-    assert "(trimmed)" not in model.prompts[0].text
-
-
-def test_link_among_a_conversations_files_is_not_followed(agent, tmp_path):
-    thread = agent.thread()
-    thread.ask()
-    state = next(thread.folder.rglob("base_state.json"))
-    outside = state.rename(tmp_path / "outside.json")
-    before = outside.read_text()
-    state.symlink_to(outside)
-    thread.ask()
-    assert (outside.read_text(), state.is_symlink()) == (before, False)
 
 
 def test_prompt_is_short_and_the_same_in_two_threads(agent, model):

@@ -53,7 +53,8 @@ class EmbeddedSession:
 
     def pause(self) -> None:
         self._orders.put(wire.Pause())
-        self._call_off()
+        if not self._start.job.verdict:  # An approval is used up by now, so its action must run.
+            self._call_off()
 
     hand_over = pause
 

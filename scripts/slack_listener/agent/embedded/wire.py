@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from slack_listener.agent.answers import encodable
 from slack_listener.agent.events import Call, Event
 from slack_listener.agent.interface import Job, Note
 from slack_listener.agent.sandbox.spec import Spec
@@ -58,8 +59,7 @@ class Wire:
 
     def send(self, value: object) -> None:
         """If the far end has gone, `receive` is what notices."""
-        # Slack and models both pass on halves of surrogate pairs, which UTF-8 cannot hold.
-        line = json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
+        line = encodable(json.dumps(msgspec.to_builtins(value), ensure_ascii=False)).encode()
         with self._sending, suppress(OSError):
             self._connection.sendall(line + b"\n")
 

@@ -8,6 +8,7 @@ from http import HTTPStatus
 
 from msgspec import Struct
 
+from slack_listener.agent.answers import encodable
 from slack_listener.agent.events import Usage
 from slack_listener.agent.interface import Note, Policy
 from slack_listener.agent.server import definitions
@@ -115,7 +116,7 @@ class Remote:
         self._post("confirmation_policy", policy=definitions.POLICIES[policy])
 
     def send(self, note: Note) -> None:
-        content: list[Json] = [{"type": "text", "text": note.text}]
+        content: list[Json] = [{"type": "text", "text": encodable(note.text)}]
         if note.images:
             content.append({"type": "image", "image_urls": note.images})
         content.append({"type": "text", "text": label(note.request)})

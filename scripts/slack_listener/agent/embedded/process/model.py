@@ -34,6 +34,8 @@ _shared = threading.Lock()
 
 
 class Model(LLM):
+    # In the SDK's own field these, which may hold a key, would be saved with the conversation.
+    _headers: dict[str, str] = PrivateAttr(default_factory=dict)
     _attempts: int = PrivateAttr(1)
     _routes: list[Route] = PrivateAttr(default_factory=list)  # Copies of the model share the list.
 
@@ -49,7 +51,8 @@ class Model(LLM):
 
     def begin(self, messages: list[Message], options: dict[str, Any]) -> Future[LLMResponse]:
         """Make one attempt. Cancelling the future drops its connection."""
-        return _on_shared_loop(self.agenerate(messages, **options))
+        headers: dict[str, Any] = {"extra_headers": {**self._headers}} if self._headers else {}
+        return _on_shared_loop(self.agenerate(messages, **options, **headers))
 
     def get_token_count(self, messages: list[Message], *_: Any, **__: Any) -> int:
         """An estimate. The SDK would tokenize the whole conversation before every step."""
@@ -59,8 +62,10 @@ class Model(LLM):
 def load(variables: Mapping[str, str]) -> Model:
     _export_credentials(variables)
     fields = {**DEFAULTS, **model_settings.fields(variables)}
+    headers = fields.pop("extra_headers", {})
     model = Model(**{**fields, "num_retries": 0, "usage_id": "default", "stream": False})
     model._attempts = max(1, fields["num_retries"])
+    model._headers = headers
     return model
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import tenacity
 from openhands.sdk.llm import LLMResponse, Message, TextContent
-from openhands.sdk.llm.exceptions import FunctionCallValidationError, LLMContextWindowExceedError
+from openhands.sdk.llm.exceptions import FunctionCallValidationError
 from openhands.sdk.llm.utils.retry_after import retry_after_seconds
 
 from slack_listener.agent import answers, failures
@@ -20,6 +20,8 @@ CONTINUATIONS = 2
 CALLS_CUT = "Your reply was cut off at the length limit, so none of it was run. Take smaller steps."
 PROBE = "This is a connection test. Reply with one word."
 
+_REJECTIONS = (Cause.MODEL_REFUSED, Cause.CONVERSATION_REFUSED)
+
 type Options = dict[str, Any]
 
 
@@ -28,10 +30,10 @@ class TooLong(BaseException):
 
 
 class _CallFailed(Exception):
-    def __init__(self, error: Exception) -> None:
-        self.detail = responses.describe(error)
-        self.cause = failures.cause_of(self.detail)
-        self.retry_after_seconds = retry_after_seconds(error.__cause__ or error)
+    def __init__(self, cause: Cause, detail: str, retry_after_seconds: float = 0) -> None:
+        self.cause = cause
+        self.detail = detail
+        self.retry_after_seconds = retry_after_seconds
 
 
 class ModelCalls:
@@ -43,19 +45,29 @@ class ModelCalls:
 
     def make(self, model: Model, messages: list[Message], options: Options) -> LLMResponse:
         try:
+            if model.usage_id == SUMMARISER:
+                return self._summary(model, messages, options)
             response = self._call(model, messages, options)
         except _CallFailed as failed:
-            if failed.cause is not Cause.MODEL_WINDOW:
-                cause = self._true_cause(failed, model, messages, options)
-                raise SessionEnded(Failed(cause, failed.detail)) from failed
-            if (
-                model.usage_id == SUMMARISER
-            ):  # The SDK then shortens what it asks to have summed up.
-                raise LLMContextWindowExceedError(failed.detail) from failed
-            raise TooLong(failed.detail) from failed
-        if model.usage_id != SUMMARISER and responses.is_cut(response):
+            if failed.cause is Cause.MODEL_WINDOW:
+                raise TooLong(failed.detail) from failed
+            cause = self._true_cause(failed, model, messages, options)
+            raise SessionEnded(Failed(cause, failed.detail)) from failed
+        if responses.is_cut(response):
             return self._completed(response, model, messages, options)
-        return responses.with_text(response, answers.without_reasoning(responses.text(response)))
+        return responses.without_reasoning(response)
+
+    def _summary(self, model: Model, messages: list[Message], options: Options) -> LLMResponse:
+        """After an ordinary exception, the SDK asks for less or does without the summary."""
+        try:
+            response = responses.without_reasoning(self._call(model, messages, options))
+        except _CallFailed as failed:
+            if failed.cause in (*_REJECTIONS, Cause.MODEL_WINDOW, Cause.MODEL_DECLINED):
+                raise ValueError(failed.detail) from failed
+            raise SessionEnded(Failed(failed.cause, failed.detail)) from failed
+        if not responses.text(response).strip():
+            raise ValueError("the summary was empty")
+        return response
 
     def _completed(
         self, first: LLMResponse, model: Model, messages: list[Message], options: Options
@@ -82,7 +94,7 @@ class ModelCalls:
         self, failed: _CallFailed, model: Model, messages: list[Message], options: Options
     ) -> Cause:
         """If the same call passes without the history, the history is what was refused."""
-        if failed.cause is not Cause.MODEL_REFUSED or model.usage_id == SUMMARISER:
+        if failed.cause not in _REJECTIONS:
             return failed.cause
         passes = self._try(model, [messages[0], _from_user(PROBE)], options)
         return Cause.CONVERSATION_REFUSED if passes else Cause.MODEL_REFUSED
@@ -141,13 +153,14 @@ class ModelCalls:
         except FunctionCallValidationError:
             raise  # The SDK tells the model what it got wrong.
         except Exception as error:
-            raise _CallFailed(error) from error
+            detail, wait = responses.describe(error), retry_after_seconds(error.__cause__ or error)
+            raise _CallFailed(failures.cause_of(detail), detail, wait) from error
         finally:
             call.cancel()
             self._link.report(Spent(self._conversation.spent()))
         refusal = responses.refusal(response)
         if refusal:
-            raise SessionEnded(Failed(Cause.MODEL_DECLINED, refusal))
+            raise _CallFailed(Cause.MODEL_DECLINED, refusal)
         return response
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from litellm.types.utils import ModelResponse
 from openhands.sdk.llm import LLMResponse, MessageToolCall, TextContent
 
+from slack_listener.agent import answers
+from slack_listener.agent.answers import encodable
 from slack_listener.agent.embedded.process.model import text_of
 
 ERROR_CHARACTERS = 2_000
@@ -20,11 +22,15 @@ def with_text(response: LLMResponse, new: str) -> LLMResponse:
     """The response, with this text and with nothing that could not be saved."""
     message = response.message
     changes = {
-        "content": [TextContent(text=_encodable(new))] if new else [],
-        "reasoning_content": message.reasoning_content and _encodable(message.reasoning_content),
+        "content": [TextContent(text=encodable(new))] if new else [],
+        "reasoning_content": message.reasoning_content and encodable(message.reasoning_content),
         "tool_calls": message.tool_calls and [_encodable_call(x) for x in message.tool_calls],
     }
     return response.model_copy(update={"message": message.model_copy(update=changes)})
+
+
+def without_reasoning(response: LLMResponse) -> LLMResponse:
+    return with_text(response, answers.without_reasoning(text(response)))
 
 
 def is_cut(response: LLMResponse) -> bool:
@@ -73,9 +79,4 @@ def _encodable_call(call: MessageToolCall) -> MessageToolCall:
     arguments = call.arguments
     with suppress(ValueError):  # The SDK tells the model of JSON that it cannot read.
         arguments = json.dumps(json.loads(arguments), ensure_ascii=False)
-    return call.model_copy(update={"arguments": _encodable(arguments)})
-
-
-def _encodable(text: str) -> str:
-    """UTF-8 cannot hold half of a surrogate pair."""
-    return text.encode(errors="replace").decode()
+    return call.model_copy(update={"arguments": encodable(arguments)})
