@@ -183,7 +183,7 @@ def deployed():
         yield "Warm answer, Socket Mode", _median_answer(listener)
         yield "The same with one command", _median_answer(listener, "true")
         cost(listener, [*TICK, "undeploy"], **_as_operator(runner))
-        runner.finished_runs(automation)
+        listener.slack.wait_until(lambda: not listener.slack.socket_count)  # The run has ended.
 
 
 def _deploy(listener, runner):

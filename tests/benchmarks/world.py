@@ -8,6 +8,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import certifi
+
 from slack_listener.simulator import Reply, ScriptedModel, SlackSimulator
 from tests.benchmarks.tables import print_table  # noqa: F401  (agent.py imports it from here)
 from tests.support.listener import Listener, run
@@ -26,7 +28,7 @@ def world(channels=1, *, socket=False, limits=True, tls=False, model_type=Script
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         made = stack.enter_context(World(slack, model, Path(folder), channels))
         made.env |= {"SLACK_APP_TOKEN": slack.app_token} if socket else {}
-        made.env |= {"SSL_CERT_FILE": slack.ca_file} if tls else {}
+        made.env |= {"SSL_CERT_FILE": _trusted(slack, made.folder)} if tls else {}
         try:
             yield made
         except Exception as failure:
@@ -34,6 +36,13 @@ def world(channels=1, *, socket=False, limits=True, tls=False, model_type=Script
                 if log.exists():
                     failure.add_note(f"The end of {log.name}:\n{log.read_text()[-2000:]}")
             raise
+
+
+def _trusted(slack, folder):
+    """The usual authorities and the simulator's. A client pays for loading them, as in real use."""
+    bundle = folder / "authorities.pem"
+    bundle.write_text(certifi.contents() + Path(slack.ca_file).read_text())
+    return str(bundle)
 
 
 class World(Listener):

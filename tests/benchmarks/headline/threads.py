@@ -94,7 +94,7 @@ def _stop(listener, channel, processes):
 
 def _file_in(listener, channel, size):
     def measure_it(prompt):
-        return "wc -c " + re.search(r"/\S+/data\.bin", prompt.last_user)[0]
+        return "wc -c " + re.search(r"/\S+data\.bin", prompt.last_user)[0]
 
     file = listener.slack.add_file("data.bin", random.randbytes(size))
     request = listener.request(measure_it, channel=channel, files=[file])
