@@ -14,15 +14,19 @@ MESSAGE_CHARACTERS = 6_000
 
 class Said(NamedTuple):
     author: str
-    at: float
+    ts: str
     text: str
+
+    @property
+    def at(self) -> float:
+        return float(self.ts)
 
 
 def said(message: Message, names: Mapping[str, str]) -> Said:
     """A message as a reader sees it."""
     author = names.get(message.user) or message.bot_name or message.author
     text = markup.readable(message.whole_text, lambda user: names.get(user, user))
-    return Said(author, message.at, text)
+    return Said(author, message.ts, text)
 
 
 def context(title: str, messages: Sequence[Said]) -> str:
@@ -30,10 +34,12 @@ def context(title: str, messages: Sequence[Said]) -> str:
     lines = [_line(each) for each in messages]
     room, kept = CONTEXT_CHARACTERS - len(lines[0]), 0
     for line in reversed(lines[1:]):
-        if (room := room - len(line)) < 0:
+        room -= len(line)
+        if room < 0:
             break
         kept += 1
-    if left_out := len(lines) - 1 - kept:
+    left_out = len(lines) - 1 - kept
+    if left_out:
         lines[1 : 1 + left_out] = [f"({left_out} messages left out)"]
     return "\n".join([f"{title}:", "<slack_context>", *lines, "</slack_context>"])
 
@@ -50,4 +56,4 @@ def when(at: float) -> str:
 def _line(said: Said) -> str:
     cut = "… (cut)" if len(said.text) > MESSAGE_CHARACTERS else ""
     text = said.text[:MESSAGE_CHARACTERS] + cut
-    return quote({"from": said.author, "time": when(said.at), "text": text})
+    return quote({"id": said.ts, "from": said.author, "time": when(said.at), "text": text})

@@ -7,11 +7,13 @@ from slack_listener.settings import Settings
 from slack_listener.slack.client import Refused
 from slack_listener.slack.directory import Directory
 from slack_listener.slack.message import Channel, is_direct
+from slack_listener.slack.scopes import GROUP_DIRECT_MESSAGES
 
 
 class Watched(NamedTuple):
     channels: set[str]
     problems: list[str]
+    personal: frozenset[str] = frozenset()  # These of the channels are direct messages.
 
 
 def named_ids(settings: Settings) -> set[str]:
@@ -30,8 +32,8 @@ def resolve(settings: Settings, directory: Directory, names: ChannelNames) -> Wa
     elif settings.scope == "all-public":
         public = joined if needs_all else directory.joined("public_channel")
         channels = {each.id for each in public if not each.is_private}
-    if settings.direct_messages:
-        channels |= {each.id for each in directory.joined("im") if each.dm_user != "USLACKBOT"}
+    personal = _direct_messages(directory) if settings.direct_messages else frozenset()
+    channels |= personal
     if needs_all:
         ids = {each.id for each in joined}
         current = {f"#{each.name}": each.id for each in joined} | {
@@ -47,7 +49,7 @@ def resolve(settings: Settings, directory: Directory, names: ChannelNames) -> Wa
                     f"The bot is in no channel named {name}. Check the name, and `/invite @bot` "
                     "there."
                 )
-    return Watched(channels, problems)
+    return Watched(channels, problems, personal)
 
 
 def can_answer_in(channel: str, directory: Directory) -> bool:
@@ -67,6 +69,13 @@ def public_and_private(directory: Directory) -> list[Channel]:
         if refusal.code != "missing_scope":
             raise
     return directory.joined("public_channel")
+
+
+def _direct_messages(directory: Directory) -> frozenset[str]:
+    """Groups are left out for an app that was installed without their scopes."""
+    reads_groups = all(each.name in directory.me.scopes for each in GROUP_DIRECT_MESSAGES)
+    found = directory.joined("im,mpim" if reads_groups else "im")
+    return frozenset(each.id for each in found if each.dm_user != "USLACKBOT")
 
 
 def _named(settings: Settings) -> tuple[str, ...]:

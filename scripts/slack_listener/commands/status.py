@@ -5,10 +5,12 @@ from slack_listener.commands.command import Command, Given, Obeyed
 from slack_listener.threads.thread import AwaitingApproval, Cancelling, Running, Turn
 from slack_listener.threads.wording import cost, duration, effort
 
+IDLE = "Idle."
+
 
 def _status(given: Given) -> Obeyed:
     thread = given.thread
-    text = _describe(thread.turn, given.now) if thread.turn else "Idle."
+    text = describe(thread.turn, given.now) if thread.turn else IDLE
     finished = [each.turn for each in thread.outcomes if each.turn]
     if finished:
         spent = cost(sum((each.usage for each in finished), Usage()))
@@ -16,7 +18,7 @@ def _status(given: Given) -> Obeyed:
     return Obeyed(thread, text + (" This thread is muted." if thread.muted else ""))
 
 
-def _describe(turn: Turn, now: float) -> str:
+def describe(turn: Turn, now: float) -> str:
     match turn.state:
         case AwaitingApproval(expires_at=expires_at):
             return f"Waiting for approval, for up to {duration(expires_at - now)} more."

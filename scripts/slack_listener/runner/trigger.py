@@ -20,12 +20,14 @@ def _filter(settings: Settings) -> str:
     variants = settings.variants
     # Any reply may be a follow-up or an approval.
     wanted = ["event.type == 'app_mention'", "event.thread_ts"]
+    # Slack need not send `app_mention` for a mention by a bot's id, or in a group direct message.
+    wanted.append(_has_text("<@B"))
     if settings.direct_messages:
         wanted.append("event.channel_type == 'im'")
+        wanted.append(f"(event.channel_type == 'mpim' && {_has_text('<@')})")
     if any(each.trigger == "all" for each in variants):
         wanted.append("event.user || event.bot_id")
-    phrases = map(_as_slack_sends, settings.all_phrases)
-    wanted += [f"icontains(event.text || '', {phrase})" for phrase in phrases]
+    wanted += [_has_text(html.escape(each, quote=False)) for each in settings.all_phrases]
 
     # `!event.bot_id`, without the brackets, would read a field of `!event` and never match.
     ours = "event.app_id && event.app_id == api_app_id"
@@ -33,5 +35,6 @@ def _filter(settings: Settings) -> str:
     return f"!({ours if bots_may_ask else 'event.bot_id'}) && ({' || '.join(wanted)})"
 
 
-def _as_slack_sends(phrase: str) -> str:
-    return "`" + json.dumps(html.escape(phrase, quote=False)).replace("`", r"\u0060") + "`"
+def _has_text(marked_up: str) -> str:
+    literal = json.dumps(marked_up).replace("`", r"\u0060")
+    return f"icontains(event.text || '', `{literal}`)"

@@ -84,6 +84,8 @@ class Workspace:
                 "name": name,
                 "real_name": name,
                 "deleted": False,
+                "tz": "America/Los_Angeles",
+                "tz_offset": -28800,
                 "is_bot": bot,
                 "is_restricted": guest,
                 "is_ultra_restricted": False,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import timedelta, timezone
 
 from slack_listener import background
 from slack_listener.clock import Clock
@@ -9,6 +10,7 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.client import Client, Refused, required, scopes_of
 from slack_listener.slack.decoding import Json, mapping, sequence, text
 from slack_listener.slack.message import Channel, Identity, Message, Standing
+from slack_listener.times import DAY_SECONDS
 
 CACHE_SECONDS = 600  # A listener that never ends must notice when a member becomes a guest.
 NAMES_PER_LOOK_UP = 40
@@ -44,6 +46,15 @@ class Directory:
         unknown = [each for each in wanted if each not in self._cache][:NAMES_PER_LOOK_UP]
         wanted = [each for each in wanted if each in self._cache] + unknown
         return dict(zip(wanted, background.map_all("names", self._name, wanted), strict=True))
+
+    def time_zone(self, user: str) -> timezone | None:
+        """The zone in a person's Slack profile, at its present offset."""
+        with suppress(Refused, Unavailable):
+            found = self._user(user) if user else {}
+            name, offset = text(found.get("tz")), found.get("tz_offset")
+            if name and isinstance(offset, int) and abs(offset) < DAY_SECONDS:
+                return timezone(timedelta(seconds=offset), name)
+        return None
 
     def channel(self, channel: str, *, fresh: bool = False) -> Channel:
         if fresh:

@@ -91,6 +91,12 @@ def change_from_event(body: object) -> Change | None:
     return Change(before, after)
 
 
+def latest_from_event(body: object) -> Message | None:
+    """A delivery's message as it now stands, be it new, changed or deleted."""
+    change = change_from_event(body)
+    return change.after if change else from_event(body)
+
+
 def metadata(marker: str, covers: Sequence[str] = ()) -> Json:
     payload = {"id": marker, "covers": " ".join(covers)} if covers else {"id": marker}
     return {"event_type": MARKER_TYPE, "event_payload": payload}

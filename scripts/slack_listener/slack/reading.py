@@ -14,6 +14,7 @@ from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, date_of, next_cursor, required
 from slack_listener.slack.decoding import mapping
 from slack_listener.slack.message import Message, Page, in_order
+from slack_listener.slack.sightings import Sightings
 from slack_listener.thread_key import ThreadKey
 from slack_listener.times import DAY_SECONDS, timestamp
 
@@ -37,6 +38,7 @@ class Reader:
         self.budgets = {
             each: Budget(clock, settings.reads_per_minute) for each in (HISTORY, REPLIES)
         }
+        self.sightings = Sightings(clock)
         self._client = client
         self._clock = clock
         self._can_borrow_user = settings.searches
@@ -66,11 +68,20 @@ class Reader:
         self, thread: ThreadKey, oldest: float, cursor: str = "", below: str = ""
     ) -> Page:
         """Pages come in no promised order, and each may repeat the parent."""
-        response = self._read(
-            REPLIES, channel=thread.channel, ts=thread.ts, oldest=timestamp(oldest), inclusive=True,
-            latest=below or None, limit=PAGE_LIMIT, cursor=cursor or None,
-        )  # fmt: skip
-        return _page(REPLIES, thread.channel, response)
+        began_at = self._clock.steady()
+        try:
+            response = self._read(
+                REPLIES, channel=thread.channel, ts=thread.ts, oldest=timestamp(oldest),
+                inclusive=True, latest=below or None, limit=PAGE_LIMIT, cursor=cursor or None,
+            )  # fmt: skip
+        except Refused as refusal:
+            if refusal.code == "thread_not_found":
+                self.sightings.note_read(thread, [], began_at, whole_from=0)
+            raise
+        page = _page(REPLIES, thread.channel, response)
+        is_whole = not (cursor or below or page.more)
+        self.sightings.note_read(thread, page.messages, began_at, oldest if is_whole else None)
+        return page
 
     def scan_wait_seconds(self, method: str) -> float:
         """How long the scanner must hold off. A turn that is waiting goes first."""
@@ -104,6 +115,7 @@ class Reader:
         An app capped at one call a minute makes do with one page.
         """
         pages: list[Page] = []
+        began_at = self._clock.steady()
         try:
             for page in self.thread_pages(thread, oldest):
                 pages.append(page)
@@ -113,6 +125,8 @@ class Reader:
         except Refused as refusal:
             if refusal.code != "thread_not_found":
                 raise
+        if len(pages) > 1 and not pages[-1].more:
+            self.sightings.note_read(thread, in_order(pages), began_at, whole_from=oldest)
         return [each for each in in_order(pages) if each.at >= oldest]
 
     def _in_budget(self, method: str, read: Callable[[], Page]) -> Page:

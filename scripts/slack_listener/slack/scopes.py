@@ -27,12 +27,16 @@ class Scope(NamedTuple):
     name: str
     purpose: str
     token: str = "bot"
-    is_optional: bool = False  # The listener has another way without it.
+    is_optional: bool = False  # The listener works without it.
 
 
 PRIVATE_CHANNELS = (
     Scope("groups:history", "read private channels"),
     Scope("groups:read", "find and name private channels"),
+)
+GROUP_DIRECT_MESSAGES = (
+    Scope("mpim:history", "read group direct messages", is_optional=True),
+    Scope("mpim:read", "find group direct messages", is_optional=True),
 )
 
 _EVENTS = {
@@ -40,6 +44,7 @@ _EVENTS = {
     "channels:history": "message.channels",
     "groups:history": "message.groups",
     "im:history": "message.im",
+    "mpim:history": "message.mpim",
     "reactions:read": "reaction_added",
 }
 

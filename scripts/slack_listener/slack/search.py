@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from slack_listener.slack import permalink
 from slack_listener.slack.client import Client, required
 from slack_listener.slack.decoding import count, mapping, mappings, text
-from slack_listener.slack.message import Message
+from slack_listener.slack.message import Identity, Message
 from slack_listener.times import DAY_SECONDS, day
 
 _PAGES = 100  # Slack's own limit.
@@ -20,6 +20,11 @@ def queries(bot_user: str, phrases: Iterable[str]) -> list[str]:
     """Phrases go as bare words: `@` defeats the index, and other signs act as modifiers."""
     words = {" ".join(re.findall(r"\w+", phrase.lower())) for phrase in phrases}
     return [f"<@{bot_user}>", *sorted(filter(None, words))]
+
+
+def queries_for(me: Identity, phrases: Iterable[str]) -> list[str]:
+    """A mention may carry either of the bot's ids."""
+    return [f"<@{me.bot_id}>", *queries(me.user, phrases)]
 
 
 def matches(client: Client, query: str, since: float) -> Iterator[Message]:

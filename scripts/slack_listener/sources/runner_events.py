@@ -12,7 +12,7 @@ from slack_listener.sources.source import Role, Source, SourceKind, Tick
 class _RunnerEvents(Source):
     def __init__(self, tick: Tick) -> None:
         self._tick = tick
-        self._messages = [each for each in map(payloads.from_event, tick.pushed) if each]
+        self._messages = list(filter(None, map(payloads.latest_from_event, tick.pushed)))
 
     def step(self, role: Role) -> float:
         # The first scan says which channels are read. A listening tick has made one already.

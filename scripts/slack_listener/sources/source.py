@@ -49,9 +49,13 @@ class Tick:
     has_scanned: threading.Event = field(default_factory=threading.Event)
 
     def offer_event(self, message: Message, clicked_action: str = "") -> None:
-        """An event outside what a poll reads, such as an edit to an old message, is dropped."""
+        """An event outside what a poll reads, such as an edit to an old message, is no request."""
         cursor = self.scan.channels.get(message.channel)
-        if clicked_action or (cursor and message.at >= cursor.floor):
+        if not (clicked_action or message.marker):
+            self.slack.reader.sightings.note_event(message)
+            if message.deleted or message.edited_ts:
+                self.revisit()  # A waiting action is withdrawn if its request has changed.
+        if clicked_action or (cursor and message.at >= cursor.floor and not message.deleted):
             self.intake.offer(message, clicked_action)
 
 

@@ -25,6 +25,12 @@ def note_buttons(thread: Thread, *, are_shown: bool) -> Thread:
     return turns.enter(thread, replace(thread.approval, has_buttons=are_shown))
 
 
+def revoke(thread: Thread, refusal: str) -> Thread:
+    """An action that was approved, and has not run, is not to run after all."""
+    assert thread.verdict
+    return replace(thread, verdict=replace(thread.verdict, refusal=refusal))
+
+
 def settle(thread: Thread, note: str, refusal: str, answers: Sequence[str] = ()) -> Thread:
     """Decide the waiting action, if there is one. With no `refusal`, it is approved.
 

@@ -67,6 +67,7 @@ class Origin(StrEnum):
     MESSAGE = "message"
     CLICK = "click"
     RETRY = "retry"
+    FORWARDED = "forwarded"  # It is a copy of a command that was given, and answered, elsewhere.
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -77,7 +78,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     message: Message  # For a click, this is the command that the click stands for.
     decision: Decision
     claimed_at: float
-    clicked_action: str = ""
+    clicked_action: str = ""  # A click, or a forwarded decision, is about this action alone.
     seen_unanswered_at: float = 0.0  # Slack showed no reply under the message at this time.
 
     @property

@@ -77,6 +77,7 @@ class Result(StrEnum):
     STOPPED = "stopped"
     TOO_OLD = "too_old"
     OBEYED = "obeyed"
+    WITHDRAWN = "withdrawn"  # It was deleted before the agent read it.
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -143,6 +144,8 @@ class Thread(Struct, frozen=True, omit_defaults=True):
     conversation: Conversation | None = None
     conversation_usage: Usage = Usage()
     heard_until: float = 0.0  # The agent has seen the thread up to this time.
+    told: dict[str, str] = {}  # By `ts`, these are the digests of messages as the agent has them.
+    corrections: int = 0  # It has read this many notes about edits and deletions.
     is_rebuilt: bool = False  # The conversation replaces a lost one, and has yet to be told so.
     verdict: Verdict | None = None  # A refusal outlives its turn, as the pending action does.
     turn: Turn | None = None

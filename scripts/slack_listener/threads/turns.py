@@ -71,6 +71,7 @@ def replace_conversation(thread: Thread, conversation: Conversation) -> Thread:
         conversation_usage=Usage(),
         is_rebuilt=thread.is_rebuilt or bool(thread.heard_until),
         heard_until=0.0,
+        told={},
     )
 
 
@@ -164,6 +165,14 @@ def finish(
     thread = replace(end(thread) if turn else thread, active_at=now)
     thread = replace(thread, outcomes=(*thread.outcomes, *outcomes))
     return deliveries.note_if_delivered(deliveries.add(thread, answer), now)
+
+
+def withdraw(thread: Thread, deleted: Sequence[Request], now: float) -> Thread:
+    """These requests of the turn get no answer. If it has no others, it ends."""
+    gone = {each.id for each in deleted}
+    kept = tuple(each for each in turn_of(thread).requests if each not in gone)
+    thread = _change(thread, requests=kept) if kept else thread
+    return finish(thread, deleted, Result.WITHDRAWN, (), now)
 
 
 def fail(

@@ -5,14 +5,17 @@ from collections.abc import Callable
 from slack_listener import logs
 from slack_listener.approvals import decisions
 from slack_listener.clock import Clock
+from slack_listener.commands import top_level
 from slack_listener.commands.command import Given
 from slack_listener.commands.table import COMMANDS
 from slack_listener.delivery.style import ReplyStyle
+from slack_listener.notes.changes import ChangeWatch
 from slack_listener.threads import following, turns, wording
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Origin, Request
 from slack_listener.threads.thread import Result, Thread
+from slack_listener.turn.forwarder import Forwarder
 from slack_listener.turn.inbox import Inbox
 
 
@@ -25,6 +28,8 @@ class Admission:
         style: ReplyStyle,
         clock: Clock,
         verify: Callable[[], None],
+        watch: ChangeWatch,
+        forwarder: Forwarder,
         catch_up_seconds: float,
     ) -> None:
         self._leased = leased
@@ -33,6 +38,8 @@ class Admission:
         self._style = style
         self._clock = clock
         self._verify = verify
+        self._watch = watch
+        self._forwarder = forwarder
         self._catch_up_seconds = catch_up_seconds
 
     def read_claims(self) -> None:
@@ -51,8 +58,13 @@ class Admission:
             leased.release(request.id)
         if leased.unadmitted():
             self._verify()
+        self._watch.review_question(self._verify)
         for request in leased.unadmitted():
-            leased.apply(self._admit, request, self._clock.now())
+            if top_level.is_for_other_threads(request):
+                reply = self._forwarder.forward(request, self._clock.now())
+                leased.apply(self._finish, request, Result.OBEYED, reply)
+            else:
+                leased.apply(self._admit, request, self._clock.now())
             leased.admit(request)
             if request.decision.command:
                 name = request.decision.command
@@ -64,6 +76,8 @@ class Admission:
                 request, following.notice(thread, request, now), self._leased.queued(), now
             )
             thread, reply = COMMANDS[request.decision.command].obey(given)
+            if reply and request.origin is Origin.FORWARDED:
+                reply = ""  # It has its answer where it was given.
             return thread if reply is None else self._finish(thread, request, Result.OBEYED, reply)
         if self._is_late(request):
             return self._finish(thread, request, Result.TOO_OLD, wording.TOO_OLD)

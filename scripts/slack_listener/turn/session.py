@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from slack_listener import logs
-from slack_listener.agent import events
+from slack_listener.agent import events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
-from slack_listener.agent.interface import Backend, Note, Session
+from slack_listener.agent.interface import Backend, Session
 from slack_listener.approvals import risk
 from slack_listener.backoff import Backoff
 from slack_listener.cards import card
@@ -15,6 +15,7 @@ from slack_listener.cards.updater import CardMessage
 from slack_listener.clock import Clock
 from slack_listener.delivery.deliverer import Deliverer
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.notes.feed import NoteFeed
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
 from slack_listener.shutdown import Shutdown
@@ -27,7 +28,6 @@ from slack_listener.turn.endings import Endings
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
-from slack_listener.turn.notes import NoteWriter
 from slack_listener.turn.toolbox import Toolbox
 
 STARTING_LOOK_SECONDS = 0.02
@@ -43,7 +43,7 @@ class TurnSession:
     inbox: Inbox
     admission: Admission
     deliverer: Deliverer
-    notes: NoteWriter
+    new_feed: Callable[[], NoteFeed]
     jobs: JobBuilder
     toolbox: Toolbox
     limits: Limits
@@ -61,7 +61,7 @@ class TurnSession:
         self._event_faults = Backoff(self.clock.steady)
         self._thread_faults = Backoff(self.clock.steady)
         self._over_budget: Cause | None = None
-        self._told_until = 0.0
+        self._feed = self.new_feed()
         self._limits_told: set[str] = set()
         self._turn_before = self._last_turn = self.leased.turn
         self._started_at: float | None = None
@@ -79,7 +79,7 @@ class TurnSession:
 
     @property
     def _is_running(self) -> bool:
-        """Only `!stop` changes the turn's state under a session."""
+        """Only `!stop`, or the deletion of its requests, changes the turn's state under it."""
         return isinstance(self.leased.thread.state, Running)
 
     @property
@@ -100,17 +100,19 @@ class TurnSession:
         conversation = leased.thread.conversation
         if not (conversation and self.backend.remembers(leased.key, conversation)):
             leased.apply(turns.replace_conversation, self.backend.new_conversation())
-        self._told_until = leased.thread.heard_until
 
     def _work(self) -> Ending:
         leased = self.leased
-        notes = self._write([each for each in leased.in_turn() if each.id not in leased.turn.heard])
+        notes = self._feed.opening()
         ending = self._wait_for_backend()
+        if not ending and self._feed.is_outdated:
+            notes = self._feed.opening()
+            ending = self._wait_for_backend()
         if ending:
             return ending
         joining = leased.queued()
-        notes += self._write(joining)
-        leased.apply(turns.start_agent, joining)
+        notes += self._feed.further(joining)
+        leased.apply(lambda thread: self._feed.record(turns.start_agent(thread, joining)))
         self.acknowledge(joining)
         policy = risk.policy_for(
             self.settings.approval, self.backend.isolation(), self.toolbox.read_only
@@ -123,11 +125,6 @@ class TurnSession:
             return self._follow(session)
         finally:
             session.close()
-
-    def _write(self, requests: Sequence[Request]) -> list[Note]:
-        notes = self.notes.write(requests, self._told_until)
-        self._told_until = max([self._told_until, *(each.at for each in requests)])
-        return notes
 
     def _wait_for_backend(self) -> Ending | None:
         while self._is_running and not self.shutdown.has_begun:
@@ -172,20 +169,22 @@ class TurnSession:
                 self.admission.admit_new()
             if self._is_running:  # Otherwise the agent is to be stopped before anything else.
                 self.deliverer.flush()
-                if session and leased.queued():
+                if session:
                     self._steer(session)
             self._thread_faults.reset()
         except Unavailable as fault:
             self._thread_faults.failed(fault)
 
     def _steer(self, session: Session) -> None:
+        for correction in self._feed.corrections():
+            session.say(correction)
         joining = self.leased.queued()
-        notes = self.notes.write(joining, self._told_until)
-        self.leased.apply(turns.join, joining)
-        self._told_until = max(self._told_until, joining[-1].at)
-        self.acknowledge(joining)
-        for note in notes:
-            session.say(note)
+        if joining:
+            notes = self._feed.further(joining)
+            self.leased.apply(lambda thread: self._feed.record(turns.join(thread, joining)))
+            self.acknowledge(joining)
+            for note in notes:
+                session.say(note)
 
     def _receive(self, event: Event) -> None:
         self._events.append(event)
@@ -209,7 +208,7 @@ class TurnSession:
     def _absorb(self, event: Event, session: Session) -> None:
         match event:
             case events.Heard(request):
-                self.leased.apply(turns.hear, request)
+                self._feed.hear(request)
             case events.Interrupted():
                 self.leased.apply(turns.note_interruption)
             case events.Spent(total):
@@ -248,4 +247,8 @@ class TurnSession:
 
     def _conclude(self, ending: Ending) -> str:
         self._note_effort()
+        is_superseded = self._is_running and self._feed.has_unheard_correction
+        if isinstance(ending, events.Waiting) and is_superseded and not self._over_budget:
+            self.leased.apply(turns.decline, pending.action_id(ending.calls), pending.SUPERSEDED)
+            return "Carrying on"
         return self.endings.conclude(ending, self._over_budget)

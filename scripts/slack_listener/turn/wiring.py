@@ -18,6 +18,11 @@ from slack_listener.delivery.outbox import Outbox
 from slack_listener.delivery.sender import Sender
 from slack_listener.delivery.shares import Shares
 from slack_listener.delivery.style import ReplyStyle
+from slack_listener.notes.attachments import Attachments
+from slack_listener.notes.changes import ChangeWatch
+from slack_listener.notes.feed import NoteFeed
+from slack_listener.notes.surroundings import Surroundings
+from slack_listener.notes.writer import NoteWriter
 from slack_listener.problems import Problems
 from slack_listener.redaction import Mask
 from slack_listener.settings import Settings
@@ -31,10 +36,10 @@ from slack_listener.turn.admission import Admission
 from slack_listener.turn.canceller import Canceller
 from slack_listener.turn.driver import Driver
 from slack_listener.turn.endings import Endings
+from slack_listener.turn.forwarder import Forwarder
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
-from slack_listener.turn.notes import NoteWriter
 from slack_listener.turn.places import Places
 from slack_listener.turn.session import TurnSession
 from slack_listener.turn.starter import Starter
@@ -87,9 +92,11 @@ class Drivers:
         folder = ThreadFolder(settings.state_dir, leased.key)
         # A listener that posts nothing leaves no second record.
         verifier = Verifier(leased, slack, clock, self._began_at if style.posts else lambda: 0)
+        watch = ChangeWatch(leased, slack.reader, clock)
         admission = Admission(
-            leased, ledger, inbox, style, clock, verifier.verify, settings.catch_up_seconds
-        )
+            leased, ledger, inbox, style, clock, verifier.verify, watch,
+            Forwarder(ledger, slack.directory), settings.catch_up_seconds,
+        )  # fmt: skip
         outbox = Outbox(folder, slack, style, mask)
         decorator = Decorator(leased, slack, style, self._shares)
         sender = Sender(leased, slack, clock, self._shares, settings.lease_seconds)
@@ -105,7 +112,7 @@ class Drivers:
         new_session = partial(
             TurnSession,
             leased, backend, inbox, admission, deliverer,
-            NoteWriter(leased, slack, backend, folder, settings, mask),
+            partial(self._new_feed, leased, watch, folder, settings),
             JobBuilder(leased, ledger, settings, self.model_variables),
             Toolbox(leased, slack, settings, mask),
             limits, endings, settings, clock, shutdown, problems,
@@ -120,6 +127,16 @@ class Drivers:
             Canceller(leased, backend, endings, style, clock),
             deliverer, cards, settings, clock, shutdown, problems,
         )  # fmt: skip
+
+    def _new_feed(
+        self, leased: LeasedThread, watch: ChangeWatch, folder: ThreadFolder, settings: Settings
+    ) -> NoteFeed:
+        slack, clock = self.slack, self.clock
+        surroundings = Surroundings(leased, slack, settings)
+        attachments = Attachments(leased, slack.files, self.backend, folder, clock)
+        writer = NoteWriter(leased, slack, surroundings, attachments, clock, self.mask)
+        use_approval = partial(self.ledger.use_approval, leased.key)
+        return NoteFeed(leased, surroundings, writer, watch, clock, use_approval)
 
     def _open_card(self, cards: CardUpdater, settings: Settings, lead: Request) -> CardMessage:
         streams = settings.progress == "cards" and not lead.decision.from_bot

@@ -8,7 +8,7 @@ from slack_listener.agent.events import Cause
 from slack_listener.slack import permalink
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
-from slack_listener.threads.request import Decision, Request, request_ts
+from slack_listener.threads.request import Decision, Origin, Request, request_ts
 from slack_listener.threads.thread import (
     Cancelling,
     Outcome,
@@ -57,12 +57,18 @@ def in_thread(ledger: Ledger, key: ThreadKey) -> list[Attempt]:
     claims = ledger.claims(key)
     thread = ledger.thread(key)
     turns = {id_: each.turn for each in thread.outcomes if each.turn for id_ in each.turn.requests}
-    unfinished = [each for each in claims if not thread.finished(each.id)]
+    unfinished = [each for each in claims if not thread.finished(each.id) and _is_original(each)]
+    finished = filter(_is_original, thread.outcomes)
     is_held = bool(unfinished) and ledger.leases.is_held(str(key))
     return [
-        *(_finished(thread, each, turns.get(each.request)) for each in thread.outcomes),
+        *(_finished(thread, each, turns.get(each.request)) for each in finished),
         *(_open(thread, each, is_held) for each in unfinished),
     ]
+
+
+def _is_original(request: Request | Outcome) -> bool:
+    """A forwarded command is on record in the thread where it was given."""
+    return request.origin is not Origin.FORWARDED
 
 
 def _finished(thread: Thread, outcome: Outcome, turn: Turn | None) -> Attempt:

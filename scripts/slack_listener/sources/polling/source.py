@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slack_listener.slack.scopes import PRIVATE_CHANNELS, Scope, Wanted
+from slack_listener.slack.scopes import GROUP_DIRECT_MESSAGES, PRIVATE_CHANNELS, Scope, Wanted
 from slack_listener.sources.polling import checks
 from slack_listener.sources.polling.scanner import Scanner
 from slack_listener.sources.source import SourceKind
@@ -17,6 +17,7 @@ def _scopes(wanted: Wanted) -> Iterator[Scope]:
     if settings.direct_messages:
         yield Scope("im:history", "read direct messages")
         yield Scope("im:read", "find direct messages")
+        yield from GROUP_DIRECT_MESSAGES
     if settings.searches:
         yield Scope("search:read", "search", token="user")
         yield Scope("channels:history", "read a thread that search found", token="user")

@@ -1,0 +1,86 @@
+"""Fetching the files that go with a request, and saying whose each one is."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from slack_listener import quoting
+from slack_listener.agent.folders import ThreadFolder, safe_name
+from slack_listener.agent.interface import Backend
+from slack_listener.clock import Clock
+from slack_listener.errors import Unavailable
+from slack_listener.notes import wording
+from slack_listener.slack.files import FileRefused, Files
+from slack_listener.slack.message import File, Message
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.request import Request
+
+FILES_PER_REQUEST = 10
+DOWNLOAD_TRIES = 3
+WAIT_SECONDS = 15  # A request waits this long for a transcript, or for a rate limit on its files.
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+IMAGE_LIMIT_BYTES = 3_750_000  # Five million in base64, which is where providers refuse.
+
+
+@dataclass
+class Attachments:
+    leased: LeasedThread
+    files: Files
+    backend: Backend
+    folder: ThreadFolder
+    clock: Clock
+
+    def attach(
+        self, request: Request, before: Sequence[Message], names: Mapping[str, str]
+    ) -> tuple[list[str], list[str]]:
+        """A line for each file, the request's first and then the newest; and the images."""
+        asked, thread = request.message, self.leased.thread
+        assert thread.conversation
+        found = [(each, file) for each in (asked, *before[::-1]) for file in each.files]
+        lines: list[str] = []
+        images: list[str] = []
+        for message, listed in found[:FILES_PER_REQUEST]:
+            origin = wording.file_origin(
+                quoting.said(message, names).author,
+                is_askers=message.author == asked.author,
+                is_quoted=listed.is_quoted,
+            )
+            try:
+                file, path = self._fetch(listed)
+            except (FileRefused, Unavailable) as why:
+                if isinstance(why, Unavailable) and self._is_worth_waiting(request, why):
+                    raise
+                name = quoting.quote(listed.name)
+                lines.append(f"The attached file {name}{origin} could not be fetched: {why}.")
+                continue
+            line = f"Attached file: {self.backend.attach(thread.key, thread.conversation, path)}"
+            # An earlier image may be the very thing that the model refused.
+            if (message is asked or not thread.is_rebuilt) and _can_be_shown(file, path):
+                encoded = base64.b64encode(path.read_bytes()).decode()
+                images.append(f"data:{file.mimetype};base64,{encoded}")
+                line += f" (image {len(images)})"
+            lines.append(line + origin)
+        if len(found) > FILES_PER_REQUEST:
+            lines.append(f"Only {FILES_PER_REQUEST} of the {len(found)} files were fetched.")
+        return lines, images
+
+    def _fetch(self, listed: File) -> tuple[File, Path]:
+        file = self.files.resolve(listed)
+        path = self.folder.attachments / f"{safe_name(file.id)}-{safe_name(file.name)}"
+        if not path.exists():
+            self.folder.create()
+            self.files.download(file, path)
+        return file, path
+
+    def _is_worth_waiting(self, request: Request, fault: Unavailable) -> bool:
+        """Only plain faults before the agent's start are counted, so time bounds the others."""
+        turn = self.leased.turn
+        waited_seconds = abs(self.clock.now() - max(turn.started_at, request.claimed_at))
+        is_counted = not (fault.retry_seconds or turn.sessions)
+        is_soon = waited_seconds + (fault.retry_seconds or 0) < WAIT_SECONDS
+        return turn.stalls < DOWNLOAD_TRIES and (is_counted or is_soon)
+
+
+def _can_be_shown(file: File, path: Path) -> bool:
+    return file.mimetype in IMAGE_TYPES and path.stat().st_size <= IMAGE_LIMIT_BYTES

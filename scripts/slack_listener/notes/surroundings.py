@@ -1,0 +1,96 @@
+"""Reading what was said around a request: in its thread, and before that thread began."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from slack_listener.settings import Settings
+from slack_listener.slack.client import Refused, Throttled
+from slack_listener.slack.message import Message, is_direct
+from slack_listener.slack.workspace import Workspace
+from slack_listener.threads import markers
+from slack_listener.threads.leased import LeasedThread
+from slack_listener.threads.request import Request
+from slack_listener.times import HOUR_SECONDS
+
+DIRECT_MESSAGES = 10
+DIRECT_THREADS = 3
+DIRECT_SECONDS = 12 * HOUR_SECONDS
+
+
+@dataclass
+class Surroundings:
+    leased: LeasedThread
+    slack: Workspace
+    settings: Settings
+
+    def in_thread(self, requests: Sequence[Request], told_until: float) -> list[Message]:
+        """What the conversation lacks. The same read shows what has changed of the rest."""
+        thread = self.leased.thread
+        is_rebuilding = thread.is_rebuilt and not told_until
+        is_wanted = self.settings.thread_context or is_rebuilding or thread.told
+        if not (is_wanted and any(each.message.is_reply for each in requests)):
+            return []
+        try:
+            found = self.slack.reader.thread(
+                thread.key, min([told_until, *map(float, thread.told)])
+            )
+        except Refused:
+            return []
+        me, handled = self.slack.directory.me, {each.request for each in thread.outcomes}
+        left_out = {
+            *self.leased.turn.requests,
+            *(each.request for each in thread.outcomes if each.decision.command),
+            *(each.id for each in self.leased.unfinished() if each.decision.command),
+        }
+
+        def belongs(message: Message) -> bool:
+            if message.housekeeping or message.ts in left_out or message.at <= told_until:
+                return False
+            if me.wrote(message):
+                return not message.is_reply or (is_rebuilding and message.marker[:1].isdigit())
+            return self.settings.thread_context or message.ts in handled
+
+        return list(filter(belongs, found))
+
+    def in_channel(self) -> list[Message]:
+        count = self.settings.channel_recent
+        with suppress(Refused):
+            found = self._before_thread(count) if count else []
+            return [each for each in found if not each.housekeeping]
+        return []
+
+    def in_direct_messages(self, request: Message) -> list[Message]:
+        """People carry a one-to-one conversation on at its top level, while we answer in threads.
+
+        No request waits for a rate limit to have this.
+        """
+        if request.is_reply or not (is_direct(request.channel) and self.settings.thread_context):
+            return []
+        found: dict[float, Message] = {}
+        with suppress(Refused, Throttled):
+            recent = [
+                each
+                for each in self._before_thread(DIRECT_MESSAGES)
+                if _active_at(each) > request.at - DIRECT_SECONDS
+            ]
+            found = {each.at: each for each in recent if not each.housekeeping}
+            parents = sorted((each for each in recent if each.latest_reply), key=_active_at)
+            for parent in parents[::-1][:DIRECT_THREADS]:
+                replies = filter(self._is_conversation, self.slack.reader.thread(parent.thread))
+                found |= {each.at: each for each in replies}
+        return [found[at] for at in sorted(found)]
+
+    def _before_thread(self, count: int) -> list[Message]:
+        key = self.leased.key
+        return next(self.slack.reader.history_pages(key.channel, 0, key.ts, count)).messages
+
+    def _is_conversation(self, message: Message) -> bool:
+        """Of our own posts only answers are, and not cards, notices or questions."""
+        if self.slack.directory.me.wrote(message):
+            return bool(markers.answered_request(message.marker))
+        return not message.housekeeping
+
+
+def _active_at(message: Message) -> float:
+    return float(message.latest_reply or message.ts)
