@@ -18,6 +18,7 @@ from slack_listener.slack.posting import ThreadGone
 from slack_listener.slack.workspace import Workspace
 from slack_listener.thread_key import ThreadKey
 
+DELAY_SECONDS = 0.15
 _STREAM_CLOSED = {"message_not_in_streaming_state", "stopped_by_user", "message_not_found"}
 _SHUT_OUT = {"not_in_channel", "channel_not_found", "is_archived"}
 _POSTS_KEPT_FOR_ANSWERS = 3
@@ -31,6 +32,7 @@ class CardMessage:
 
     recipient: tuple[str, str] | None  # A stream needs a user and a team to be for.
     card: Card
+    opens_at: float = 0.0  # A turn that has answered by then needs no card.
 
 
 class CardUpdater:
@@ -67,8 +69,10 @@ class CardUpdater:
         self._strays_since = since
         self._wake()
 
-    def begin(self, recipient: tuple[str, str] | None) -> CardMessage:
-        message = CardMessage(recipient, Card())
+    def begin(
+        self, recipient: tuple[str, str] | None, delay_seconds: float = DELAY_SECONDS
+    ) -> CardMessage:
+        message = CardMessage(recipient, Card(), self._clock.steady() + delay_seconds)
         self._messages.append(message)
         self._wake()
         return message
@@ -137,6 +141,8 @@ class CardUpdater:
         if card.ended:
             self._finish(card)
             self._next_message()
+        elif self._view is None and now < message.opens_at and not card.tasks:
+            time.sleep(min(message.opens_at - now, _STEP_SECONDS))
         elif self._view is None:
             self._open(message, card)
         elif isinstance(self._view, Stream) and not self._view.can_show(card, now):

@@ -17,6 +17,7 @@ from slack_listener.settings import (
     checkout,
     env_file,
     load,
+    model,
     variables,
 )
 
@@ -68,6 +69,7 @@ def install() -> None:
 def in_shell() -> dict[str, str]:
     """The listener's settings that the environment holds."""
     known = {each.variable for each in DEFINITIONS.values()}
+    known.update(model.credentials(os.environ, [os.environ.get("LLM_MODEL", "")]))
     return {
         name: value
         for name, value in sorted(os.environ.items())
@@ -81,7 +83,7 @@ def _remove() -> None:
         say("Your crontab has no line that `cron install` added for this listener.")
     else:
         _write(rest)
-        say("Removed. A tick that is listening carries on until it is quiet; `pause` stops it now.")
+        say("Removed. The last tick listens until it is quiet; `pause` stops it now.")
 
 
 def _read() -> str:

@@ -25,6 +25,7 @@ from slack_listener.settings.sources import read_env_file
 from slack_listener.slack.scopes import Wanted
 
 CHANNELS_SHOWN = 30
+SOCKET_QUESTION = "Use Socket Mode? It takes a second token, and makes every channel instant."
 
 _TOKENS = {
     "bot_token": "Its Bot User OAuth Token (xoxb-…), under OAuth & Permissions:",
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--channels", metavar="LIST", help="such as '#ops,#dev'; default: all public ones it joins")
     add("--phrases", metavar="LIST", help="trigger phrases, besides a mention of the bot")
-    add("--model", help="such as anthropic/claude-sonnet-4-5")
+    add("--model", help="such as anthropic/claude-sonnet-5-5")
     add("--direct-messages", action="store_true", help="answer direct messages")
     add("--reactions", action="store_true", help="mark requests as seen and done")
     manifest.add_app_arguments(parser)
@@ -88,11 +89,15 @@ class _Setup:
         args, confirm = self._args, self._questions.confirm
         is_new = "SLACK_BOT_TOKEN" not in self._variables
         if is_new:
+            if args.socket_mode is None:
+                args.socket_mode = self._questions.interactive and confirm(
+                    SOCKET_QUESTION, default=True
+                )
             args.private = args.private or confirm("Will it work in private channels?")
             if not args.direct_messages and confirm("Should it answer direct messages?"):
                 self._new["SLACK_DIRECT_MESSAGES"] = "true"
         settings = self.listener().settings
-        wanted = Wanted(settings, args.private, args.socket_mode)
+        wanted = Wanted(settings, args.private, bool(args.socket_mode))
         if is_new:
             link = manifest.create_link(manifest.app(args.name, wanted))
             say("Open this link, create the app, and install it in your workspace:", "", link, "")
@@ -120,7 +125,7 @@ class _Setup:
 
     def choose_model(self) -> None:
         if "LLM_MODEL" not in self._variables:
-            self._ask("LLM_MODEL", "Which model, such as anthropic/claude-sonnet-4-5?")
+            self._ask("LLM_MODEL", "Which model, such as anthropic/claude-sonnet-5-5?")
         if "LLM_API_KEY" not in self._variables:
             self._ask("LLM_API_KEY", "Its API key (Enter if it needs none):", secret=True)
 

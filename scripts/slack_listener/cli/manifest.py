@@ -29,11 +29,15 @@ def add_app_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--name", type=_name, default="openhands", help="the bot's; default: %(default)s")
     add("--private", action="store_true", help="some of the channels are private")
-    add("--socket-mode", action="store_true", help="instant events and approval buttons")
+    add(
+        "--socket-mode",
+        action=argparse.BooleanOptionalAction,
+        help="instant events and approval buttons",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    wanted = Wanted(Listener().settings, args.private, args.socket_mode, args.push)
+    wanted = Wanted(Listener().settings, args.private, bool(args.socket_mode), args.push)
     report(app(args.name, wanted), _lines, as_json=args.json)
     return 0
 

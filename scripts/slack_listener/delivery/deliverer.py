@@ -129,7 +129,8 @@ class Deliverer:
 
     def _confirm(self, item: Delivery, ts: str = "") -> None:
         stored = self._sender.stored(item) if isinstance(item, Post | Upload) else item
-        self._leased.apply(deliveries.confirm, stored, ts, self._clock.now())
+        # A later holder would find a post in the thread, and may safely repeat anything else.
+        self._leased.stage(deliveries.confirm, stored, ts, self._clock.now())
 
     def _defer(self, item: Delivery, error: Exception) -> None:
         leased, thread = self._leased, self._leased.thread
@@ -145,7 +146,8 @@ class Deliverer:
         problem = self._problems.mask(str(error))
         leased.apply(deliveries.note_problem, problem)
         # It is reported once: a channel may be archived for good, and cron mails every report.
-        if not isinstance(error, Unavailable) and problem != thread.delivery_problem:
+        cause = problem.partition(": ")[2] or problem  # The call that meets it may vary.
+        if not isinstance(error, Unavailable) and cause not in thread.delivery_problem:
             self._problems.report(
                 f"An answer in {leased.key.channel} is kept, undelivered. {error}"
             )

@@ -15,6 +15,7 @@ from slack_listener.threads import markers
 from slack_listener.threads.thread import Delivery, Post, Upload
 
 MOST_POSTS = 5
+OPENING_BYTES = 3000
 NAMES_SHOWN = 10
 ANSWER_FILE = "answer.md"
 REST_IN_FILE = f"_The whole answer is in `{ANSWER_FILE}`, below._"
@@ -55,10 +56,9 @@ class Outbox:
     def shorten(self, request_id: str, answer: str) -> tuple[str, list[Delivery]]:
         """The text to post for the model's answer. A long one is its opening, and a file."""
         quoted, content = self._style.quote(answer), self._mask(answer).encode()
-        parts = split(quoted)
         may_upload = self._style.posts and "files:write" in self._slack.directory.me.scopes
         if (
-            len(parts) <= MOST_POSTS
+            len(split(quoted)) <= MOST_POSTS
             or not may_upload
             or len(content) > self._slack.files.limit_bytes
         ):
@@ -66,7 +66,8 @@ class Outbox:
         path = self.place_for(f"{request_id}-answer") / ANSWER_FILE
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(content)
-        return f"{parts[0]}\n\n{REST_IN_FILE}", [
+        opening = split(quoted, OPENING_BYTES)[0]
+        return f"{opening}\n\n{REST_IN_FILE}", [
             self._upload(markers.about(request_id, "whole"), path)
         ]
 

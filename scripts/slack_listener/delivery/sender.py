@@ -26,6 +26,8 @@ from slack_listener.threads import deliveries, markers
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.thread import Post, Upload
 
+PROMPT_SECONDS = 30
+
 # A holder that has lost its lease cannot leave a note for a later tick, so it must try again now.
 _persistently = Retrying(
     retry=retry_if_exception_type(Unavailable),
@@ -112,12 +114,15 @@ class Sender:
                 self._withdraw_if_overtaken(post)
 
     def _try[T](self, item: Post | Upload, send: Callable[[], T], **changes: Any) -> T:
-        if not self._slack.poster.has_parent(self._key):
+        earlier_try_at = self.stored(item).tried_at
+        # Under a deleted parent, a post shows in the channel until it is withdrawn. So the parent
+        # is looked for, except just after a request, when the call would be felt and is needless.
+        is_prompt = self._clock.now() - markers.earliest_time(item.marker) < PROMPT_SECONDS
+        is_sure = is_prompt and isinstance(item, Post) and not self._may_be_out(item)
+        if not (is_sure or self._slack.poster.has_parent(self._key)):
             raise ThreadGone
-        earlier_try_at, before = self.stored(item).tried_at, self._leased.thread
         self.note(item, tried_at=self._clock.now(), searched_to="", **changes)
-        if self._leased.thread is before:
-            self._leased.lease.check()  # A save would have done this.
+        self._leased.lease.check()
         try:
             return send()
         except Uncertain:
@@ -161,7 +166,8 @@ class Sender:
 
     def _withdraw_if_overtaken(self, post: Post) -> None:
         try:
-            self._leased.lease.check()
+            # A successor waits for a noted try to settle, so a quick post cannot be overtaken.
+            self._leased.lease.check_unless_within(self._settle_seconds / 2)
         except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
             time.sleep(self._settle_seconds)
             with suppress(Unavailable, Refused):

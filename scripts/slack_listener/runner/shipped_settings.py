@@ -14,7 +14,11 @@ from slack_listener.settings.sources import read_text
 CHANNEL_FILE = "channels.toml"
 SHORTEST_SECRET = 8
 
-_LOCAL_PATHS = ("SLACK_STATE_DIR", "SLACK_LISTENER_CONFIG", "AGENT_SKILLS", "AGENT_READ_PATHS")
+_LOCAL_PATHS = (
+    *("SLACK_STATE_DIR", "SLACK_LISTENER_CONFIG", "AGENT_SKILLS", "AGENT_READ_PATHS"),
+    *("AWS_PROFILE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
+    *("GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"),
+)
 _SECRET_WORD = r"(?:authorization|cookie|credentials?|key|passw(?:or)?d|secret|token)"
 _PASSWORD_IN_ADDRESS = r"://[^/\s:@]+:(?!\$\{)[^/\s@]+@"
 _TOKEN = re.compile("|".join((*TOKEN_SHAPES, _PASSWORD_IN_ADDRESS)))

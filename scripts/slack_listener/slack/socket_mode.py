@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from slack_sdk.socket_mode import SocketModeClient
@@ -26,14 +27,18 @@ class Socket:
         on_message: Callable[[Message], None],
         on_click: Callable[[Message, str], None],
         on_reaction: Callable[[], None],
+        most_connections: int,
     ) -> None:
-        # Asked through our client, so that a bad token is explained like any other.
+        """`most_connections` counts this one, and that of a tick which is handing over."""
+        # It is asked through our client, so that a bad token is explained like any other.
         url = client.call("apps.connections.open", token="app_token")["url"]
         self._on_message = on_message
         self._on_click = on_click
         self._on_reaction = on_reaction
         self._socket = SocketModeClient(
-            app_token=app_token, web_client=client.web, on_message_listeners=[_watch_hello]
+            app_token=app_token,
+            web_client=client.web,
+            on_message_listeners=[partial(_watch_hello, most_connections)],
         )
         self._socket.socket_mode_request_listeners.append(self._receive)
         self._socket.wss_uri = url
@@ -82,6 +87,7 @@ def _as_typed(payload: dict[str, Any], action: dict[str, Any]) -> Message:
     )
 
 
-def _watch_hello(frame: str) -> None:
-    if '"hello"' in frame and (count := json.loads(frame).get("num_connections", 1)) > 1:
+def _watch_hello(most_connections: int, frame: str) -> None:
+    count = json.loads(frame).get("num_connections", 1) if '"hello"' in frame else 1
+    if count > most_connections:
         logs.warning("socket_shared", connections=count, effect="some events wait for a poll")

@@ -1,6 +1,7 @@
-"""Socket Mode, which is open for just as long as a tick is listening."""
+"""Socket Mode, which is open while a tick is listening, and until its successor has it open."""
 
 import math
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from slack_listener.slack.socket_mode import Socket
 
 RETRY_SECONDS = 30
+OVERLAP_SECONDS = 2
 
 
 class _SocketMode(Source):
@@ -21,18 +23,23 @@ class _SocketMode(Source):
         self._jobs = BackgroundJobs(tick.problems)
         self._socket: Socket | None = None
         self._is_wanted = False
+        self._close_at = 0.0
+        # Buttons stay on a question from one tick to the next, unless no socket comes after all.
+        self._is_expected = bool(tick.settings.app_token) and tick.settings.listen_seconds != 0
+        self._show_buttons(self._is_expected)
 
     def step(self, role: Role) -> float:
-        tick = self._tick
-        self._is_wanted = role.is_listening and bool(tick.settings.app_token)
-        if not self._is_wanted:
-            self.close()
-        elif self._socket is None:
-            self._jobs.start("socket", self._open, RETRY_SECONDS)
-        is_up = bool(self._socket and self._socket.is_connected)
-        if is_up != tick.clicks_arrive.is_set():
-            (tick.clicks_arrive.set if is_up else tick.clicks_arrive.clear)()
-            tick.revisit()
+        if role.is_listening and self._tick.settings.app_token:
+            self._is_wanted, self.is_closing = True, False
+            self._close_at = time.monotonic() + OVERLAP_SECONDS
+            if self._socket is None:
+                self._jobs.start("socket", self._open, RETRY_SECONDS)
+            self._show_buttons(self._socket.is_connected if self._socket else self._is_expected)
+        elif self._is_wanted:
+            self.is_closing = not role.is_stopping and time.monotonic() < self._close_at
+            if not self.is_closing:
+                self.close()
+                self._show_buttons(self._tick.is_anyone_listening())
         return math.inf
 
     def close(self) -> None:
@@ -40,16 +47,27 @@ class _SocketMode(Source):
         if socket:
             background.start("socket", socket.close)  # Closing takes seconds.
 
+    def _show_buttons(self, are_wanted: bool) -> None:
+        tick = self._tick
+        if are_wanted != tick.clicks_arrive.is_set():
+            (tick.clicks_arrive.set if are_wanted else tick.clicks_arrive.clear)()
+            tick.revisit()
+
     def _open(self) -> None:
         from slack_listener.slack.socket_mode import Socket  # A tick without a token needs none.
 
-        tick, token = self._tick, self._tick.settings.app_token
-        self._socket = Socket(
-            tick.slack.client, token, tick.offer_event, tick.offer_event, tick.revisit
-        )
+        tick, settings = self._tick, self._tick.settings
+        try:
+            self._socket = Socket(
+                tick.slack.client, settings.app_token,
+                tick.offer_event, tick.offer_event, tick.revisit,
+                most_connections=2 if settings.listen_seconds is None else 1,
+            )  # fmt: skip
+        finally:
+            self._is_expected = False
+            tick.wake()
         if not self._is_wanted:
             self.close()
-        tick.wake()
 
 
 def _check(setup: Setup) -> Iterator[Finding]:

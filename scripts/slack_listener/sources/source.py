@@ -46,6 +46,7 @@ class Tick:
     clicks_arrive: threading.Event
     revisit: Callable[[], None]  # It has the waiting approvals looked at.
     wake: Callable[[], None]  # It has `step` called soon.
+    is_anyone_listening: Callable[[], bool]
     has_scanned: threading.Event = field(default_factory=threading.Event)
 
     def offer_event(self, message: Message, clicked_action: str = "") -> None:
@@ -63,6 +64,7 @@ class Source:
     """It offers what it finds to the tick's intake. Only the tick's own thread calls `step`."""
 
     is_opening = False  # It has a first pass to finish, for which even an idle tick stays.
+    is_closing = False  # It is handing over to the next tick, for which this one stays too.
 
     def step(self, role: Role) -> float:
         """Do what is due without blocking, and return the seconds until more will be."""

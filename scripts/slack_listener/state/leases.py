@@ -4,6 +4,7 @@ A lease is the key `lease:<name>:<number>`. To take one, create the next number,
 again: whoever sees another live key backs off, so two can never both carry on.
 """
 
+import math
 import threading
 import uuid
 from collections.abc import Callable
@@ -37,6 +38,7 @@ class Lease:
         self._key = key
         self._term = term
         self._until = until  # By the steady clock, so that no change of the time ends a turn.
+        self._checked_at = -math.inf
         self._released = threading.Event()
         self._writing = threading.Lock()
 
@@ -47,10 +49,16 @@ class Lease:
 
     def check(self) -> None:
         """Raise LeaseLost unless this is still the holder."""
-        stored = self._records.get(self._key, _Term)
+        asked_at, stored = self._clock.steady(), self._records.get(self._key, _Term)
         if stored is None or stored.owner != self._term.owner or not self.is_live:
             self._until = 0
             raise LeaseLost(self._key)
+        self._checked_at = asked_at
+
+    def check_unless_within(self, seconds: float) -> None:
+        """As `check`, but a check that passed so recently still counts."""
+        if self._clock.steady() - self._checked_at > seconds or not self.is_live:
+            self.check()
 
     def renew(self) -> None:
         with self._writing:
@@ -70,7 +78,7 @@ class Lease:
     def release(self) -> None:
         self._released.set()
         with self._writing, suppress(LeaseLost, Unavailable):  # It expires by itself.
-            self.check()
+            self.check_unless_within(self._term.seconds / 60)
             self._until = 0
             self._records.delete(self._key)
 
@@ -101,28 +109,28 @@ class Leases:
     ) -> Lease | None:
         """`take_over` is called if an earlier holder never let go, and so may yet wake."""
         prefix = f"lease:{name}:"
-        before = self._records.keys(prefix)
-        if self._any_live(before):
-            return None
-        number = int(before[-1].removeprefix(prefix)) + 1 if before else 1
-        key = f"{prefix}{number:09d}"
         until, tick = (
             self._clock.steady() + self._seconds,
             self._presence.name if self._presence else "",
         )
         term = _Term(uuid.uuid4().hex, self._seconds, self._clock.now() + self._seconds, tick)
+        key = f"{prefix}{1:09d}"  # A lease is nearly always free, so this is tried unseen.
         if not self._records.create(key, term):
-            return None
+            before = self._records.keys(prefix)
+            key = f"{prefix}{int(before[-1].removeprefix(prefix)) + 1 if before else 1:09d}"
+            if self._any_live(before) or not self._records.create(key, term):
+                return None
         # Numbers start again after a release, so a slow taker can win a number yet be second.
         others = [each for each in self._records.keys(prefix) if each != key]
         if self._any_live(others):
             self._records.delete(key)
             return None
         lease = Lease(self._records, self._clock, key, term, until)
-        if others:
-            take_over(lease)
+        # The old keys go first, so that a holder whose check passes knows that its save counts.
         for expired in others:
             self._records.delete(expired)
+        if others:
+            take_over(lease)
         return lease
 
     def names(self) -> set[str]:

@@ -5,9 +5,9 @@ tick on another machine has no file here, so nobody alive is ever taken for dead
 """
 
 import fcntl
+import threading
 import uuid
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,15 +16,17 @@ class Presence:
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "ticks"
         self._file: BinaryIO | None = None
+        self._opening = threading.Lock()
 
-    @cached_property
+    @property
     def name(self) -> str:
         """This tick's. The file is made on first use, as a tick that takes no lease needs none."""
-        name = uuid.uuid4().hex
-        self._folder.mkdir(exist_ok=True)
-        self._file = (self._folder / name).open("wb")
-        fcntl.flock(self._file, fcntl.LOCK_EX)
-        return name
+        with self._opening:
+            if self._file is None:
+                self._folder.mkdir(exist_ok=True)
+                self._file = (self._folder / uuid.uuid4().hex).open("wb")
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+            return Path(self._file.name).name
 
     def has_died(self, name: str) -> bool:
         with suppress(OSError), (self._folder / name).open("rb") as file:

@@ -1,6 +1,6 @@
 """A thread in the hands of its lease's holder, which is the only one that may change it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Concatenate
 
 from slack_listener.state.leases import Lease
@@ -16,6 +16,7 @@ class LeasedThread:
         self.lease = lease
         self._ledger = ledger
         self._thread, self._home = ledger.thread_and_home(key)
+        self._saved = self._thread
         self._claims: dict[str, Request] = {}
         self._admitted: set[str] = set()
 
@@ -38,10 +39,28 @@ class LeasedThread:
         changed = transition(self._thread, *args, **kwargs)
         if changed != self._thread:
             self._ledger.save(changed, self.lease, self._home)
-            self._thread = changed
+            self._thread = self._saved = changed
 
-    def read_claims(self) -> None:
-        self._claims = {each.id: each for each in self._ledger.claims(self.key, self._claims)}
+    def stage[**P](
+        self,
+        transition: Callable[Concatenate[Thread, P], Thread],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> None:
+        """Adopt a change now, and save it with the next, which spares a call.
+
+        This is only for a change that a later holder would work out again if it were lost.
+        """
+        self._thread = transition(self._thread, *args, **kwargs)
+
+    def save_staged(self) -> None:
+        if self._thread != self._saved:
+            self._ledger.save(self._thread, self.lease, self._home)
+            self._saved = self._thread
+
+    def read_claims(self, known: Iterable[Request] = ()) -> None:
+        found = self._ledger.claims(self.key, {each.id: each for each in known} | self._claims)
+        self._claims = {each.id: each for each in found}
         self._admitted.update(self._thread.turn.requests if self._thread.turn else ())
 
     def claim(self, request_id: str) -> Request:
@@ -82,5 +101,8 @@ class LeasedThread:
 
     def release_finished(self) -> None:
         """Call this only when nothing is owed, as claims are what brings a later tick back."""
-        for request_id in [each for each in self._claims if self._thread.finished(each)]:
+        finished = [each for each in self._claims if self._thread.finished(each)]
+        if finished:
+            self.lease.check()  # A successor's record may not say that they are finished.
+        for request_id in finished:
             self.release(request_id)

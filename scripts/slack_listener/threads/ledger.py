@@ -3,7 +3,7 @@
 A claim exists for as long as its request is unfinished, so listing claims finds all the work.
 After that, its thread's record says that it was done.
 
-A holder can freeze between checking its lease and writing, and no store can refuse that write.
+A holder can freeze just before it writes, and no store can refuse that write.
 So whoever takes over moves the record to a new key, and the late write lands on the old one.
 
 A KV store can list a kind of key only by paging through all that sort before it. So the kinds
@@ -76,10 +76,13 @@ class Ledger:
 
     def is_first_copy(self, message: Message) -> bool:
         """Slack can store one send twice, with two `ts` and one client id."""
-        if not message.client_id.replace("-", "").isalnum():
-            return True
-        key = f"twin:{day(message.at)}:{message.channel}:{message.client_id}"
-        return self.records.is_first(key, message.ts)
+        key = _twin_key(message)
+        return not key or self.records.is_first(key, message.ts)
+
+    def is_new_send(self, message: Message) -> bool:
+        """Whether this proves it to be the first copy, and never to have been claimed."""
+        key = _twin_key(message)
+        return bool(key) and self.records.create(key, message.ts)
 
     def open_claims(self) -> dict[ThreadKey, list[str]]:
         """The ids of every unfinished request, oldest first, by thread."""
@@ -118,9 +121,10 @@ class Ledger:
         return self._threads_under("thread:")
 
     def save(self, thread: Thread, lease: Lease, home: str) -> None:
-        lease.check()
-        self.records.put(home, thread)
-        if not lease.is_live:  # A successor may have moved the record before this write.
+        """The store is not asked who holds the lease: a former holder writes to a former home."""
+        if lease.is_live:
+            self.records.put(home, thread)
+        if not lease.is_live:
             raise LeaseLost(str(thread.key))
 
     def note_failure(self, thread: ThreadKey, at: float) -> None:
@@ -195,6 +199,11 @@ class Ledger:
 
 def _home(key: ThreadKey, moves: int) -> str:
     return f"thread:{key}:{moves:04d}" if moves else f"thread:{key}"
+
+
+def _twin_key(message: Message) -> str:
+    is_usable = message.client_id.replace("-", "").isalnum()
+    return f"twin:{day(message.at)}:{message.channel}:{message.client_id}" if is_usable else ""
 
 
 def _name(me: Identity) -> str:

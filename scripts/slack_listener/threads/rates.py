@@ -13,8 +13,8 @@ class Rates:
         """Note a turn, and return its place among its author's in the hour up to it."""
         self._records.put(_key(message), None)
         since = message.at - HOUR_SECONDS
-        prefixes = (f"rate:{hour(at)}:{message.author}:" for at in (since, message.at))
-        keys = (key for prefix in prefixes for key in self._records.keys(prefix))
+        prefixes = tuple(f"rate:{hour(at)}:{message.author}:" for at in (since, message.at))
+        keys = (key for key in self._records.keys("rate:") if key.startswith(prefixes))
         return sum(since < float(key.split(":")[3]) <= message.at for key in keys)
 
     def discount(self, message: Message) -> None:

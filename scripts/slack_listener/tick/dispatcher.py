@@ -109,6 +109,7 @@ class Dispatcher:
     def _add(self, key: ThreadKey, claims: set[str], newest: Request | None) -> None:
         work = self._work.setdefault(key, _Work())
         work.claims, work.newest, work.is_new = work.claims | claims, newest or work.newest, True
+        work.inbox.known = [newest] if newest else []
         work.inbox.notice_claim()
 
     def _read_claims(self, accepting: bool) -> None:

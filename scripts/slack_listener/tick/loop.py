@@ -1,4 +1,4 @@
-"""A tick's life: scan once, and if there is work, stay and listen."""
+"""A tick at work: it scans once, listens for as long as it is to, and sees its turns through."""
 
 import math
 import threading
@@ -20,7 +20,7 @@ from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Header
 from slack_listener.threads.request import Request
 from slack_listener.tick.dispatcher import Dispatcher
-from slack_listener.tick.roles import RoleLease
+from slack_listener.tick.roles import LISTEN, SCAN, RoleLease
 from slack_listener.tick.wiring import Parts
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.places import Places
@@ -29,25 +29,20 @@ if TYPE_CHECKING:
     from slack_listener.turn.wiring import Drivers
 
 LINGER_SECONDS = 300
+SETTLED_SECONDS = 30  # Until then, a tick attends only to the work in hand.
 LONGEST_REST_SECONDS = 0.5
 CHANGE_LOOK_SECONDS = 3
 PAUSE_GRACE_SECONDS = 10
 LETTING_GO_SECONDS = 2  # After the deadline, drivers have this long to save and release.
 
 
-def run(parts: Parts, pushed: Sequence[dict[str, Any]] = ()) -> None:
-    header = parts.ledger.header()
-    parts.ledger.raise_format(header)
-    if header.paused:
-        logs.info("paused")
-    else:
-        _Loop(parts, header, pushed).run()
-    parts.heartbeat.ping()
-
-
-class _Loop:
-    def __init__(self, parts: Parts, header: Header, pushed: Sequence[dict[str, Any]]) -> None:
+class Loop:
+    def __init__(
+        self, parts: Parts, header: Header, pushed: Sequence[dict[str, Any]], listen_until: float
+    ) -> None:
+        """`listen_until` is by the steady clock."""
         ledger = parts.ledger
+        self._listen_until = listen_until
         self._parts = parts
         self._shutdown = parts.shutdown
         self._woken = threading.Event()
@@ -65,17 +60,19 @@ class _Loop:
             parts.settings, parts.slack, ledger.records, parts.names, parts.clock, parts.problems,
             self._intake, partial(self._intake.identify, header), self._scan, pushed,
             parts.clicks_arrive, self._dispatcher.revisit, self._woken.set,
+            partial(ledger.leases.is_held, LISTEN),
         )  # fmt: skip
         self._sources = [kind.open(tick) for kind in SOURCES]
-        self._listen_lease = RoleLease(ledger.leases, "listen")
-        self._scan_lease = RoleLease(ledger.leases, "scan")
+        self._listen_lease = RoleLease(ledger.leases, LISTEN)
+        self._scan_lease = RoleLease(ledger.leases, SCAN)
         self._jobs = BackgroundJobs(parts.problems)
 
+    def claim_only(self) -> None:
+        """Another tick is listening, and will find whatever the sources claim."""
+        for source in self._sources:
+            source.step(Role(is_bystander=True))
+
     def run(self) -> None:
-        if self._listen_lease.is_taken:
-            for source in self._sources:  # The listening tick will find whatever these claim.
-                source.step(Role(is_bystander=True))
-            return
         try:
             while (rest_seconds := self._beat()) is not None:
                 self._woken.wait(min(rest_seconds, LONGEST_REST_SECONDS))
@@ -93,8 +90,8 @@ class _Loop:
         try:
             return self._step()
         except Unavailable as fault:
-            is_endless = self._parts.settings.listen_seconds == math.inf
-            if not (self._places.in_demand or is_endless) or self._shutdown.is_overdue:
+            is_to_listen = self._parts.clock.steady() < self._listen_until
+            if not (self._places.in_demand or is_to_listen) or self._shutdown.is_overdue:
                 raise
             logs.warning("store_unavailable", error=fault)
             time.sleep(1)
@@ -124,23 +121,26 @@ class _Loop:
         if was_opening and not is_opening:
             return 0  # What the first pass found decides whether the tick stays.
         has_work = not self._dispatcher.is_idle or (self._places.in_demand and not is_stopping)
-        return min(rests) if is_listening or is_opening or has_work else None
+        is_closing = any(each.is_closing for each in self._sources)
+        return min(rests) if is_listening or is_opening or is_closing or has_work else None
 
     def _wants_to_listen(self) -> bool:
-        seconds, now = self._parts.settings.listen_seconds, self._parts.clock.steady()
+        now = self._parts.clock.steady()
         if self._shutdown.has_begun or not self._intake.is_identified:
             return False
-        if seconds is not None:
-            return now - self._began_at < seconds
         if self._places.in_demand:
             self._busy_at = now
-        return now - self._busy_at < LINGER_SECONDS
+        # A tick that has had work keeps its loaded agent for the follow-ups.
+        lingers = (
+            self._parts.settings.listen_seconds is None and now - self._busy_at < LINGER_SECONDS
+        )
+        return lingers or now < self._listen_until
 
     def _keep_house(self, is_scanning: bool) -> None:
         parts, age_seconds = self._parts, self._parts.clock.steady() - self._began_at
         if age_seconds > CHANGE_LOOK_SECONDS:
             self._jobs.start("changes", self._look_for_changes, CHANGE_LOOK_SECONDS)
-        if is_scanning and age_seconds > 60:  # The first minute is for the work in hand.
+        if is_scanning and age_seconds > SETTLED_SECONDS:
             self._jobs.start("heartbeat", parts.heartbeat.ping, rest_seconds=5)
             self._jobs.start(
                 "prune", partial(parts.upkeep.prune_if_due, self._scan), rest_seconds=60

@@ -17,7 +17,7 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.runner import current_run
 from slack_listener.settings import variables
 from slack_listener.shutdown import Shutdown
-from slack_listener.tick import loop
+from slack_listener.tick import life
 from slack_listener.tick.wiring import Parts, assemble, load_settings
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ if TYPE_CHECKING:
 SIGNAL_GRACE_SECONDS = 5
 HAND_OVER_SECONDS = 40  # A run begins to end this long before its deadline, or a third of its time.
 STUCK_SECONDS = 4  # This long after its deadline, a tick ends whatever it is waiting for.
-STANDBY_SECONDS = 2
+PAUSED_LOOK_SECONDS = 2
+WAITING = (
+    f"Listening for {life.LISTEN_SECONDS} s, until cron's next tick can take over, or longer if "
+    "there is work. Ctrl-C ends it; SLACK_LISTEN_SECONDS=0 scans once."
+)
 
 
 def main(*, forever: bool = False) -> int:
@@ -57,6 +61,10 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
     settings = load_settings(found, run)
     if forever:
         settings = replace(settings, listen_seconds=math.inf)
+    elif settings.listen_seconds is None and run and run.is_cloud:
+        settings = replace(settings, listen_seconds=0)  # A cloud sandbox's time is paid for.
+    elif settings.listen_seconds is None and sys.stderr.isatty():
+        print(WAITING, file=sys.stderr)
     with closing(assemble(settings, found, run, clock=Clock(), verbose=forever)) as parts:
         ending = Shutdown()  # The tick's own shutdown is called off when `listen` is resumed.
 
@@ -72,7 +80,7 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
         work = (
             partial(_listen, parts, ending)
             if forever
-            else partial(loop.run, parts, run.events() if run else ())
+            else partial(life.run, parts, run.events() if run else ())
         )
         # The loop has a thread of its own, so that no call that hangs can keep the process alive.
         ticking = background.start_awaited("tick", work)
@@ -87,12 +95,13 @@ def _tick(run: "Run | None", forever: bool) -> list[str]:
 
 
 def _listen(parts: Parts, ending: Shutdown) -> None:
-    """It stands by while the listener is paused, or another tick is listening."""
+    """Load the agent at once, and carry on after a pause."""
+    parts.backend.warm()
     while True:
-        loop.run(parts)
+        life.run(parts)
         if ending.has_begun or (parts.problems.reported and not parts.shutdown.has_begun):
             return
-        time.sleep(STANDBY_SECONDS)
+        time.sleep(PAUSED_LOOK_SECONDS)
         parts.shutdown.call_off()
         parts.problems.reported.clear()
         if ending.has_begun:

@@ -1,6 +1,6 @@
 """The two leases that keep ticks out of each other's way. They save calls; claims give safety.
 
-`listen`: its holder takes on new threads, so later ticks exit at once.
+`listen`: its holder takes on new threads, so later ticks stand by.
 `scan`: its holder reads Slack steadily, for every tick that has turns running.
 """
 
@@ -8,7 +8,8 @@ import time
 
 from slack_listener.state.leases import Lease, Leases
 
-RETRY_SECONDS = 1
+LISTEN, SCAN = "listen", "scan"
+RETRY_SECONDS = 0.5
 
 
 class RoleLease:
@@ -17,10 +18,6 @@ class RoleLease:
         self._name = name
         self._lease: Lease | None = None
         self._retry_at = 0.0
-
-    @property
-    def is_taken(self) -> bool:
-        return self._leases.is_held(self._name)
 
     def hold(self, wanted: bool) -> bool:
         """Take it or give it up, and return whether it is now ours."""

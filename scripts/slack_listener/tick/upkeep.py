@@ -72,7 +72,14 @@ class Upkeep:
             if ":" in name:
                 yield partial(self._clear_lease, ThreadKey.parse(name))
         yield partial(self.presence.forget_dead, now - 2 * HOUR_SECONDS)
-        yield partial(self._remove_orphans, {*recorded, *unfinished}, cutoff)
+        kept = {*recorded, *unfinished}
+        yield partial(self._remove_orphans, kept, cutoff)
+        yield partial(
+            self.backend.prune,
+            [*scan.channels, *scan.absent],
+            kept,
+            self.settings.retention_seconds,
+        )
 
     def _forget(self, key: ThreadKey, cutoff: float) -> None:
         ledger = self.ledger

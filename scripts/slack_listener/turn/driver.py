@@ -169,12 +169,15 @@ class Driver:
         known = [each for each in waits if each is not None]
         if not known or self.shutdown.is_overdue:
             return False
+        if min(known) > CARD_LOOK_SECONDS:
+            self._persist(self.leased.save_staged)
         self.inbox.wait(min(*known, 1))
         return True
 
     def _release(self) -> None:
         """Claims go last, as they are what brings a later tick back to finish up."""
-        self.leased.apply(self._tidy)
+        self.leased.stage(self._tidy)
+        self.leased.save_staged()
         thread = self.leased.thread
         if not (thread.deliveries or thread.card_since or isinstance(thread.state, Cancelling)):
             self.leased.release_finished()

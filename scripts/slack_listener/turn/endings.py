@@ -96,6 +96,8 @@ class Endings:
         notice = self._style.answer(requests, Result.FAILED, failures.NOTICES[cause])
         self._leased.apply(lambda _: turns.fail(thread, requests, cause, notice, now))
         logs.warning("turn_failed", thread=thread.key, cause=cause, detail=detail)
+        if cause in failures.NEEDS_OPERATOR:
+            self._problems.report(f"A turn failed ({cause}). {failures.REMEDIES[cause]}")
 
     def _answer(self, answer: str) -> None:
         leased, conversation = self._leased, self._leased.thread.conversation

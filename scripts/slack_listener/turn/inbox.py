@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 from slack_listener.backoff import Backoff
 from slack_listener.errors import Unavailable
+from slack_listener.threads.request import Request
 
 
 class Inbox:
     def __init__(self) -> None:
         self.has_claims = True  # There may be claims that the driver has not read.
+        self.known: list[Request] = []  # These claims have been read already.
         self._woken = threading.Event()
 
     def notice_claim(self) -> None:

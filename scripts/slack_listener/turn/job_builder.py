@@ -46,6 +46,7 @@ class JobBuilder:
             tools=tuple(tools),
             environment=dict(settings.env or {}),
             network=settings.network,
+            allowance=allowance,
             verdict=self._verdict(),
         )
 

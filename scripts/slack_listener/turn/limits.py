@@ -1,5 +1,7 @@
 """Caps on spending, and on how often one person may start a turn."""
 
+import math
+
 from slack_listener.agent.events import Cause, Usage
 from slack_listener.clock import Clock
 from slack_listener.settings import Settings
@@ -7,6 +9,8 @@ from slack_listener.threads import turns
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Origin, Request
+
+LISTING_SECONDS = 1  # What the channel's other turns have spent is read at most this often.
 
 
 class Limits:
@@ -20,27 +24,32 @@ class Limits:
         self._turn_cap = Usage(settings.turn_budget_usd, settings.turn_budget_tokens)
         self._daily_cap = Usage(settings.daily_budget_usd, settings.daily_budget_tokens)
         self._per_hour = settings.requests_per_hour
-        self._spent_today: Usage | None = None
+        self._spent_today = Usage()
+        self._listed_at = -math.inf
 
     def charge(self, conversation_total: Usage) -> None:
-        """The channel's figure is written first, as writing it again does no harm."""
+        """The agent reports its total again in every session, so a lost charge is made up for."""
         leased, now = self._leased, self._clock.now()
         charged = turns.turn_of(turns.charge(leased.thread, conversation_total, now))
         if charged != leased.turn:
             self._spending.record(leased.key.channel, leased.turn, charged)
-            leased.apply(turns.charge, conversation_total, now)
-            self._spent_today = None
+            self._spent_today += charged.usage.since(leased.turn.usage)
+            leased.stage(turns.charge, conversation_total, now)
 
     def over_budget(self) -> Cause | None:
         if self._turn_usage.reaches(self._turn_cap):
             return Cause.TURN_BUDGET
-        self._spent_today = self._spending.in_channel(self._clock.now(), self._leased.key.channel)
+        if self._clock.steady() - self._listed_at > LISTING_SECONDS:
+            self._spent_today = self._spending.in_channel(
+                self._clock.now(), self._leased.key.channel
+            )
+            self._listed_at = self._clock.steady()
         return Cause.DAILY_BUDGET if self._spent_today.reaches(self._daily_cap) else None
 
     def allowance(self) -> Usage:
         """What the turn may still spend, as far as is known without a call."""
         of_turn = self._turn_cap.since(self._turn_usage)
-        of_day = self._daily_cap.since(self._spent_today or Usage())
+        of_day = self._daily_cap.since(self._spent_today)
         return Usage(min(of_turn.usd, of_day.usd), min(of_turn.tokens, of_day.tokens))
 
     def is_over_hourly_limit(self, request: Request) -> bool:

@@ -41,7 +41,7 @@ class Starter:
         if cap:
             self._endings.fail(requests, cap)
             return
-        self._leased.apply(turns.begin, requests, self._clock.now())
+        self._leased.stage(turns.begin, requests, self._clock.now())
         self._acknowledge(requests)
 
     def _refuse_flood(self, request: Request) -> None:

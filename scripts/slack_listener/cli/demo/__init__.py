@@ -9,7 +9,7 @@ import os
 import signal
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import variables
+from slack_listener.settings import model, variables
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
 
     request = " ".join(args.request).strip()
     llm = _own_model() if request else {}
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it clears up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then clears up when terminated.
     if request:
         plays.with_model(Console(), request, llm)
     else:
@@ -32,10 +32,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _own_model() -> dict[str, str]:
-    llm = {name: each for name, each in variables(os.environ).items() if name.startswith("LLM_")}
+    found = variables(os.environ)
+    llm = {name: each for name, each in found.items() if name.startswith("LLM_")}
     if "LLM_MODEL" not in llm:
         raise SetupError(
             "A request of your own needs a model: set LLM_MODEL and LLM_API_KEY. "
             "Without a request, the demo uses a scripted one."
         )
-    return llm
+    return llm | model.credentials(found, [llm["LLM_MODEL"]])

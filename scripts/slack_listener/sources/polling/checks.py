@@ -63,7 +63,7 @@ def _pace(setup: Setup) -> Iterator[Finding]:
         f"channel is read within {math.ceil(channel_bound / 60)} min, and the quietest thread "
         f"within {math.ceil(thread_bound / 60)} min"
     )
-    fix = "Read fewer channels, or set SLACK_APP_TOKEN and run `listen` for instant events."
+    fix = "Read fewer channels, or set SLACK_APP_TOKEN for instant events."
     if max(channel_bound, thread_bound) > settings.catch_up_seconds:
         yield fail("pace", f"{text}, when requests are past SLACK_CATCH_UP_HOURS. {fix}")
     elif channel_round > pace.round_seconds(1, per_minute):  # One minute's calls are too few.

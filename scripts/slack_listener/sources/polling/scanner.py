@@ -23,6 +23,8 @@ OPENING_SECONDS = 40
 REST_SECONDS = 3
 LOOK_SECONDS = 0.25  # While no read is ready for a free slot, it is looked for this often.
 MOST_READS = 64
+LISTING = Read("listing")
+TAKE_OVER_SECONDS = 10
 
 
 class Scanner(Source):
@@ -45,6 +47,11 @@ class Scanner(Source):
         self._followed: queue.SimpleQueue[tuple[ThreadKey, float, bool]] = queue.SimpleQueue()
         self._opened_at = self._steady()
         self._is_first_step = True
+        # A tick that takes over from a listening one keeps up its pace, and needs no first pass.
+        is_current = (
+            tick.scan.listened and abs(tick.clock.now() - tick.scan.ticked_at) < TAKE_OVER_SECONDS
+        )
+        self._takes_over = is_current and settings.listen_seconds is None
 
     def follow(self, thread: ThreadKey, request_at: float, *, is_active: bool) -> None:
         self._followed.put((thread, request_at, is_active))
@@ -54,6 +61,8 @@ class Scanner(Source):
         if role.is_bystander:
             return math.inf
         has_news = self._collect() | self._take_followed()
+        if self.is_opening and self._takes_over and self._tick.intake.is_identified:
+            self._end_opening()
         if self.is_opening and not role.is_stopping:
             self._open(keep_reserve=role.is_listening)
             return LOOK_SECONDS
@@ -92,7 +101,7 @@ class Scanner(Source):
         for method, pace in self._paces.items():
             # Which reads are most overdue depends on the time, which Slack may yet correct.
             is_time_known = self._tick.intake.is_identified
-            if method == REPLIES and not is_time_known:
+            if self._takes_over or (method == REPLIES and not is_time_known):
                 continue
             reads = {
                 key: read
@@ -109,8 +118,11 @@ class Scanner(Source):
                 bool(reads) and 0 < self._reader.scan_wait_seconds(method) < OPENING_WAIT_SECONDS
             )
         if not (self._running or is_waiting) or now - self._opened_at > OPENING_SECONDS:
-            self.is_opening = False
-            self._tick.has_scanned.set()
+            self._end_opening()
+
+    def _end_opening(self) -> None:
+        self.is_opening = False
+        self._tick.has_scanned.set()
 
     def _candidates(self, method: str) -> dict[Read, Candidate]:
         now = self._tick.clock.now()
@@ -134,7 +146,7 @@ class Scanner(Source):
         return min(self._reader.budgets[method].room(), MOST_READS - len(self._running))
 
     def _start_unbudgeted(self) -> None:
-        tick, reads = self._tick, [Read("listing")]
+        tick, reads = self._tick, [LISTING]
         if tick.intake.is_identified and tick.settings.searches:
             queries = search.queries(tick.slack.directory.me.user, tick.settings.all_phrases)
             reads += [Read("search", each) for each in queries]
@@ -156,6 +168,11 @@ class Scanner(Source):
 
     def _collect(self) -> bool:
         ended = [read for read, future in self._running.items() if future.done()]
+        # A failure is judged once the listing is in, which may show that its channel has gone.
+        if LISTING in ended:
+            ended.sort(key=lambda read: read != LISTING)
+        elif LISTING in self._running:
+            ended = [read for read in ended if not self._running[read].exception()]
         for read in ended:
             self._resting.pop(read, None)
             try:
@@ -176,6 +193,8 @@ class Scanner(Source):
 
     def _failed(self, read: Read, error: Exception) -> None:
         now, scan, problems = self._tick.clock.now(), self._scan, self._tick.problems
+        if read.kind in ("newest", "older") and read.target not in scan.channels:
+            return  # The listing has shown since that the channel is no longer to be read.
         problems.is_healthy = False
         rest_seconds = REST_SECONDS if isinstance(error, Unavailable) else QUIET_SECONDS
         self._resting[read] = self._steady() + rest_seconds
