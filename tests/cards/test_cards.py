@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from slack_listener.agent.events import Call, Completed, Started
+from slack_listener.agent.events import Call, Completed, Retrying, Spent, Started, Usage
 from slack_listener.cards import card
 from slack_listener.cards.budget import CardBudget
 from slack_listener.cards.updater import CardUpdater
@@ -58,7 +58,9 @@ class Turn:
 def test_each_call_is_a_task_and_the_last_state_sums_up(listener, slack, model):
     """https://github.com/openclaw/openclaw/pull/125168"""
     ts = listener.ask()
-    path = str(listener.work(ts) / "login.py")
+    path = (
+        f"{listener.assemble().backend.work_folder(ThreadKey(listener.channel, ts), None)}/login.py"
+    )
     model.script = steps(
         Reply(
             "my private reasoning",
@@ -208,3 +210,36 @@ def test_eight_turns_of_200_calls_get_no_429_and_break_no_limit(listener, slack)
         [shown] = cards(listener, turn.ts)
         assert "Done" in str(shown)
         assert "step 199" in str(shown)
+
+
+def test_card_that_was_open_when_the_bot_was_removed_goes_when_it_is_back(listener, slack, model):
+    def leave(prompt):
+        slack.wait_until(slack.open_streams)
+        slack.set_member(listener.channel, False)
+        return "Done."
+
+    model.script = steps(run("true"), leave)
+    slack.fail("chat.stopStream", "not_in_channel", times=None)
+    ts = listener.ask()
+    listener.tick()
+    assert slack.open_streams()
+    slack.heal()
+    slack.set_member(listener.channel, True)
+    listener.tick()
+    assert (slack.open_streams(), listener.answers(ts)) == ([], ["Done."])
+    assert listener.ledger.open_claims() == {}
+
+
+def test_stream_that_keeps_failing_to_start_is_tried_once(listener, slack, model):
+    model.script = steps(run("sleep 2"), "Done.")
+    slack.fail("chat.startStream", "internal_error", times=None)
+    ts = listener.ask()
+    listener.tick()
+    assert len(listener.calls("chat.startStream")) == 1
+    assert cards(listener, ts)[0]["text"].startswith("**Done")
+
+
+def test_card_says_when_the_model_is_being_tried_again():
+    retrying = card.advance(card.Card(), Retrying(), str)
+    assert retrying.title == card.RETRYING
+    assert card.advance(retrying, Spent(Usage()), str) == card.Card()

@@ -32,12 +32,25 @@ def test_answers_become_a_cron_line_that_ticks(
     cli, listener, slack, file, crontab, typing, installed_venv
 ):
     file.unlink()
-    typing("n", "y", "xoxb-mistyped", slack.bot_token, "", "#ops", "a/model", "it's a #key", "")
+    typing(
+        "",
+        "n",
+        "y",
+        "xoxb-mistyped",
+        slack.bot_token,
+        slack.app_token,
+        "",
+        "#ops",
+        "a/model",
+        "it's a #key",
+        "",
+    )
     ran = cli("init", **BLANK, SLACK_LISTENER_VENV=str(installed_venv))
 
     assert ran.code == 0
     assert "Slack refused SLACK_BOT_TOKEN" in ran.errors
     assert "im%3Ahistory" in ran.out
+    assert read_env_file(file)["SLACK_APP_TOKEN"] == slack.app_token
     assert "It is in: #ops" in ran.out
     assert slack.bot_token not in ran.out
     assert stat.S_IMODE(file.stat().st_mode) == 0o600

@@ -142,3 +142,41 @@ def test_status_reads_no_finished_thread(cli, listener, monkeypatch):
     assert cli("status").code == 0
     assert "progress" in touched
     assert not [each for each in touched if each.startswith("thread:")]
+
+
+def test_status_check_notices_a_channel_whose_reads_keep_failing(cli, listener, slack):
+    listener.tick()
+    slack.fail("conversations.history", "503", times=None)
+    listener.tick()
+    assert cli("status", "--check").code == 0
+    listener.change_scan(
+        failing_since={key: at - 30 * 3600 for key, at in listener.scan.failing_since.items()}
+    )
+    ran = cli("status", "--check")
+    assert (ran.code, "Every read has failed for 30 h" in ran.out) == (1, True)
+    slack.heal()
+    listener.tick()
+    assert cli("status", "--check").code == 0
+
+
+def test_status_check_notices_a_name_that_does_not_resolve(cli, listener):
+    listener.tick(SLACK_CHANNEL_ID="#gone")
+    ran = cli("status", "--check")
+    assert (ran.code, "#gone" in ran.out) == (1, True)
+
+
+def test_status_check_notices_a_tick_that_holds_the_lease_and_reads_nothing(cli, listener):
+    listener.change_scan(ticked_at=time.time() - 3600)
+    assert listener.ledger.leases.acquire("listen")
+    ran = cli("status", "--check")
+    assert (ran.code, "has read nothing for" in ran.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("method", "code"), [("users.conversations", "missing_scope"), ("*", "token_revoked")]
+)
+def test_failing_listing_is_named_and_not_taken_for_no_tick(cli, listener, slack, method, code):
+    slack.fail(method, code, times=None)
+    listener.tick(SLACK_CHANNEL_SCOPE="all-public")
+    ran = cli("status", "--check")
+    assert (ran.code, code in ran.out, "No tick has run" in ran.out) == (1, True, False)

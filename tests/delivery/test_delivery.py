@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from slack_listener.commands import stop
+from slack_listener.delivery.outbox import REST_IN_FILE
 from slack_listener.simulator import Reply, steps
 from tests.support.listener import run
 
@@ -69,10 +71,13 @@ def test_someone_elses_copy_of_our_marker_does_not_count_as_the_answer(listener,
     assert listener.answers(ts) == ["The answer."]
 
 
-@pytest.mark.parametrize("deleted_at", ["chat.getPermalink", "chat.postMessage"])
+@pytest.mark.parametrize(
+    ("deleted_at", "age_seconds"),
+    [("chat.getPermalink", 60), ("chat.postMessage", 60), ("chat.postMessage", 0)],
+)
 @pytest.mark.parametrize("response", ["kept", "lost"])
-def test_answer_never_stays_outside_its_thread(listener, slack, deleted_at, response):
-    ts = listener.ask()
+def test_answer_never_stays_outside_its_thread(listener, slack, deleted_at, age_seconds, response):
+    ts = listener.ask(age_seconds=age_seconds)
 
     def delete_parent(phase, method, args):
         if (phase, method) == ("before", deleted_at) and slack.thread(listener.channel, ts):
@@ -192,3 +197,79 @@ def test_reply_mode_none_posts_nothing_and_declines_what_needs_approval(listener
     assert [each.name for each in listener.work(ts).iterdir()] == ["safe"]
     assert "nobody can be asked" in model.prompts[-1].results[-1]
     assert not [call for call in slack.calls if call.method.startswith(("chat.", "reactions."))]
+
+
+def test_post_that_shows_only_after_its_resend_is_withdrawn(listener, slack):
+    slack.post_visibility_lag_seconds = 15
+    slack.fail("chat.postMessage", "drop_after")
+    ts = listener.ask()
+    listener.tick()
+    first, _ = listener.posts(ts)
+    slack.clock_offset_seconds = 60
+    listener.tick()
+    assert listener.posts(ts) == [first]
+
+
+def test_question_whose_recorded_copy_was_withdrawn_can_still_be_decided(listener, slack, model):
+    model.script = steps(run("true", "HIGH"), "Done.")
+    slack.post_visibility_lag_seconds = 15
+    slack.fail("chat.postMessage", "drop_after")
+    ts = listener.ask()
+    listener.tick()
+    slack.clock_offset_seconds, slack.post_visibility_lag_seconds = 60, 0
+    listener.tick()
+    [question] = listener.posts(ts)
+    slack.react(listener.channel, question["ts"], listener.requester, "white_check_mark")
+    for _ in range(2):
+        listener.tick()
+    question, answer = listener.answers(ts)
+    assert (question.endswith(f"Approved by <@{listener.requester}>."), answer) == (True, "Done.")
+
+
+def test_file_that_shows_only_after_its_resend_is_there_once(listener, slack, model):
+    model.script = steps(run("mkdir outbox; echo x > outbox/a.txt"), "Sent.")
+    slack.post_visibility_lag_seconds = 15
+    slack.fail("files.completeUploadExternal", "drop_after")
+    ts = listener.ask()
+    listener.tick()
+    assert [each["files"][0]["name"] for each in listener.posts(ts) if each.get("files")] == [
+        "a.txt"
+    ]
+
+
+def test_upload_that_keeps_failing_holds_up_no_later_answer(listener, slack, model):
+    model.script = steps(run("mkdir outbox; echo x > outbox/a.txt"), "Sent.")
+    slack.fail("files.completeUploadExternal", "internal_error", times=None)
+    ts = listener.ask()
+    with listener.listening(SLACK_LEASE_SECONDS="3"):
+        slack.wait_until(lambda: listener.calls("files.completeUploadExternal"))
+        model.script = lambda _: "Later."
+        listener.reply(ts, "and then?")
+        assert listener.wait_for_answers(ts, 2) == ["Sent.", "Later."]
+    slack.clock_offset_seconds = 2 * 3600
+    listener.tick()
+    assert "`a.txt`: Slack kept failing" in listener.answers(ts)[2]
+    assert listener.ledger.open_claims() == {}
+
+
+def test_answer_of_many_posts_is_its_opening_and_a_file(listener, slack, model):
+    answer = "".join(f"Line {n} is for <!here>.\n\n" for n in range(20_000))
+    model.script = lambda _: answer
+    ts = listener.ask()
+    listener.tick()
+    [opening] = listener.answers(ts)
+    assert (opening[:6], opening.endswith(REST_IN_FILE)) == ("Line 0", True)
+    assert [(each.name, each.content) for each in slack.uploads] == [("answer.md", answer.encode())]
+    assert slack.pings == []
+
+
+def test_stop_halts_the_delivery_of_an_answer(listener, slack, model):
+    slack.scopes.discard("files:write")
+    model.script = lambda _: ("word " * 1900 + "\n\n") * 60
+    ts = listener.ask()
+    with listener.listening():
+        listener.wait_for_answers(ts)
+        listener.reply(ts, "!stop")
+        slack.wait_until(lambda: not listener.ledger.open_claims(), 60)
+    *parts, last = listener.answers(ts)
+    assert (len(parts) < 60, last) == (True, stop.DELIVERY_HALTED)

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from slack_listener.cli import deploy, package
+from slack_listener.cli import deploy, package, undeploy
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.state.kv import KvStore
 from slack_listener.state.sqlite import FILE_NAME
@@ -65,7 +65,7 @@ def deployed(runner, operator, scene):
     runner.agent.call("POST", "/api/profiles/scripted", json={"llm": scene.llm})
 
     def run(*arguments, **settings):
-        operator.run(deploy, "--model", "scripted", *arguments, **scene.settings, **settings)
+        operator.run(deploy, "--model", "scripted", *arguments, **scene.settings | settings)
         return operator.automations()[""]["id"]
 
     return run
@@ -89,6 +89,32 @@ def test_scheduled_runs_answer_once_with_state_in_kv(runner, scene, deployed):
     scene.assert_hidden_from_the_agent(runner.key, runner.agent_key)
     assert KvStore(runner.url, runner.key, listener).get(f"thread:{scene.channel}:{scene.ts}")
     assert not list(runner.agent.folder.rglob(FILE_NAME))
+
+
+@pytest.mark.parametrize("change", ["deploy", "undeploy", "switch off"])
+def test_lingering_run_makes_way(runner, operator, scene, deployed, change):
+    lingering = {"SLACK_LISTEN_SECONDS": "600"}
+    listener = deployed("--schedule", "0 0 1 1 *", **lingering)
+    runner.call("POST", f"/v1/{listener}/dispatch")
+    wait_until(scene.replies, "the answer")
+    [run] = runner.runs(listener)
+    if change == "deploy":
+        deployed("--schedule", "0 0 1 1 *", SLACK_ALLOWED_USERS="U0SOMEONE1", **lingering)
+    else:
+        operator.run(undeploy, *(["--keep-state"] if change == "switch off" else []))
+    query = {"command_id__eq": run["bash_command_id"]}
+
+    def has_exited():
+        events = runner.agent.call("GET", "/api/bash/bash_events/search", params=query)["items"]
+        return any(each.get("exit_code") is not None for each in events)
+
+    wait_until(has_exited, "the run to end", 40)
+    assert "making_way" in runner.output(run)
+    if change == "undeploy":  # The new deployment has no state, and the request is still recent.
+        listener = deployed("--schedule", "0 0 1 1 *")
+        runner.call("POST", f"/v1/{listener}/dispatch")
+        assert_runs_complete(runner, listener, 1)
+    scene.assert_answered_once()
 
 
 def test_retried_and_twin_events_and_the_poll_give_one_answer(runner, operator, scene, deployed):

@@ -60,7 +60,7 @@ def test_secrets_and_this_machines_settings_stay_behind(packaged):
         "SLACK_HEARTBEAT_URL": "https://monitor.example/private-value",
         "SLACK_STATE_DIR": "/srv/private-value",
         "LLM_API_KEY": "private-value",
-        "LLM_CLIENT_SECRET": "private-value",
+        "LLM_AWS_SECRET_ACCESS_KEY": "private-value",
         "AUTOMATION_API_KEY": "private-value",
         "WIKI": "private-value",
         "UNRELATED": "private-value",

@@ -22,8 +22,10 @@ def buttons(listener, ts):
     ]
 
 
-def wait_until_up(listener, parts):
-    listener.slack.wait_until(lambda: parts.clicks_arrive.is_set() and listener.scan.channels)
+def wait_until_up(listener, sockets=1):
+    listener.slack.wait_until(
+        lambda: listener.slack.socket_count >= sockets and listener.scan.channels
+    )
 
 
 def test_event_is_recorded_before_it_is_acknowledged_and_answered_once(
@@ -39,8 +41,8 @@ def test_event_is_recorded_before_it_is_acknowledged_and_answered_once(
         if method == "users.info" and not listener.ledger.open_claims():
             acknowledged_early.extend(slack.acknowledged)
 
-    with listener.listening(**socket_only, SLACK_PROGRESS="text") as parts:
-        wait_until_up(listener, parts)
+    with listener.listening(**socket_only, SLACK_PROGRESS="text"):
+        wait_until_up(listener)
         slack.hooks.append(watch)
         ts = listener.ask()
         listener.wait_for_answers(ts)
@@ -57,8 +59,8 @@ def test_events_that_a_leftover_socket_takes_are_found_by_polling(listener, slac
     leftover = SocketModeClient(slack.app_token, web_client=WebClient(base_url=slack.url))
     leftover.connect()
     try:
-        with listener.listening(SLACK_APP_TOKEN=slack.app_token) as parts:
-            wait_until_up(listener, parts)
+        with listener.listening(SLACK_APP_TOKEN=slack.app_token):
+            wait_until_up(listener, sockets=2)
             slack.drop_events = True
             assert listener.wait_for_answers(listener.ask()) == ["The answer."]
         slack.wait_until(lambda: slack.socket_count == 1)
@@ -68,8 +70,8 @@ def test_events_that_a_leftover_socket_takes_are_found_by_polling(listener, slac
 
 
 def test_event_from_a_channel_out_of_scope_is_ignored(listener, slack, socket_only):
-    with listener.listening(**socket_only) as parts:
-        wait_until_up(listener, parts)
+    with listener.listening(**socket_only):
+        wait_until_up(listener)
         listener.ask(channel=slack.add_channel("other"))
         slack.wait_until(lambda: len(slack.acknowledged) == 2)
     assert listener.ledger.thread_keys() == []
@@ -78,8 +80,8 @@ def test_event_from_a_channel_out_of_scope_is_ignored(listener, slack, socket_on
 
 def test_button_decides_once_and_only_for_the_requester(listener, slack, model, socket_only):
     model.script = steps(run("echo 1 >> log", "HIGH"), run("echo 2 >> log", "HIGH"), "Done.")
-    with listener.listening(**socket_only) as parts:
-        wait_until_up(listener, parts)
+    with listener.listening(**socket_only):
+        wait_until_up(listener)
         ts = listener.ask()
         slack.wait_until(lambda: buttons(listener, ts) == ["approve", "deny"])
         question = listener.posts(ts)[0]["ts"]

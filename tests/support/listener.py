@@ -17,7 +17,7 @@ from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.choice import open_store
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
-from slack_listener.tick import loop
+from slack_listener.tick import life
 from slack_listener.tick.wiring import assemble, load_settings
 from tests.support.agent_process import lend
 
@@ -100,7 +100,7 @@ class Listener:
         return parts
 
     def run(self, parts):
-        loop.run(parts)
+        life.run(parts)
         self.expect_no_defect()
         return parts.problems.reported
 

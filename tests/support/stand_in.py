@@ -43,7 +43,7 @@ class StandIn:
         pass
 
     link = work_folder
-    warm = cancel = forget = collect = close = _nothing
+    warm = cancel = forget = prune = collect = close = _nothing
 
 
 class _Session:

@@ -16,7 +16,7 @@ from tests.support.listener import run
 
 def test_idle_tick_is_silent_and_loads_nothing_heavy(listener):
     assert listener.command().stderr == ""
-    done = listener.command(PYTHONPROFILEIMPORTTIME="1", SLACK_LISTEN_SECONDS="")
+    done = listener.command(PYTHONPROFILEIMPORTTIME="1", SLACK_LISTEN_SECONDS="1")
     imported = {
         line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()
     }
