@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from slack_listener.turn.notes import NoteWriter
 
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
@@ -10,7 +11,6 @@ from slack_listener.errors import Unavailable
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
 from slack_listener.tools.table import TOOLS
-from slack_listener.turn.notes import NoteWriter
 from tests.support.http import http_server
 from tests.support.listener import run
 

@@ -64,7 +64,8 @@ class Socket:
             socket.send_socket_mode_response(SocketModeResponse(envelope.envelope_id))
 
     def _dispatch(self, payload: dict[str, Any]) -> None:
-        if message := payloads.from_event(payload):
+        message = payloads.latest_from_event(payload)
+        if message:
             self._on_message(message)
         elif payload.get("event", {}).get("type") == "reaction_added":
             self._on_reaction()

@@ -83,7 +83,9 @@ def _channels(listener: Listener) -> Iterator[Finding]:
     hint = " A private one also needs the scopes of `manifest --private`." if blind else ""
     for problem in found.problems:
         yield fail("channels", problem.replace("`/invite @bot`", invite) + hint)
-    for channel in sorted(each for each in found.channels - known.keys() if not is_direct(each)):
+    for channel in sorted(
+        each for each in found.channels - known.keys() - found.personal if not is_direct(each)
+    ):
         text = f"The bot is not in {channel}, or it is archived. Check the id, and {invite} there."
         yield fail("channels", text + hint)
     names = sorted(f"#{known[each].name}" for each in found.channels & known.keys())
