@@ -75,7 +75,7 @@ def discreet(prompt):
 def test_server_back_end_needs_a_server(listener):
     del listener.env["AGENT_SERVER_URLS"]
     with pytest.raises(SetupError, match="Set AGENT_SERVER_URLS"):
-        listener.services()
+        listener.assemble()
 
 
 def test_wrong_key_is_named_and_the_request_kept(listener):
@@ -149,7 +149,7 @@ def test_lost_response_repeats_nothing(listener, model, runner, lost):
 def test_burst_is_spread_over_the_servers_that_answer(listener, runner, spare):
     with http_server(lambda call: None) as dead:
         urls = [dead, runner.agent_url, spare.server.url]
-        backend = listener.services(AGENT_SERVER_URLS=",".join(urls)).backend
+        backend = listener.assemble(AGENT_SERVER_URLS=",".join(urls)).backend
         placed = Counter(backend.new_conversation().server for _ in range(10))
         backend.close()
     assert placed == {runner.agent_url: 5, spare.server.url: 5}

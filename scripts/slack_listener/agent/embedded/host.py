@@ -15,7 +15,7 @@ from slack_listener import background, logs
 from slack_listener.errors import SetupError
 from slack_listener.settings import checkout
 
-CLOSE_SECONDS = 15
+EXIT_SECONDS = 2
 
 # The process starts from these alone, and so never holds a Slack token.
 _INHERITED = {
@@ -73,7 +73,7 @@ class Host:
             self._far_end.close()
         if self._process and self.started.done():
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(CLOSE_SECONDS)
+                self._process.wait(EXIT_SECONDS)
         self.kill()
 
     def _start(self, home: Path, keeps_apart: bool) -> None:

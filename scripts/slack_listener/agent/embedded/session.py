@@ -9,12 +9,14 @@ from pathlib import Path
 from slack_listener import background, logs
 from slack_listener.agent import repository
 from slack_listener.agent.embedded import wire
-from slack_listener.agent.embedded.host import CLOSE_SECONDS, Host
+from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.embedded.wire import Order, Start, Wire
 from slack_listener.agent.events import Answered, Cause, Died, Ending, Event, Failed, Paused
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Note, Policy
 from slack_listener.errors import SetupError
+
+CLOSE_SECONDS = 15
 
 
 def crash_mark(folder: ThreadFolder) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from openhands.sdk import LLM
 
 from slack_listener import background
-from slack_listener.agent.embedded.process import lock, mcp_servers, model, patches, prompt, tools
+from slack_listener.agent.embedded.process import lock, mcp_servers, model, prompt, tools
 from slack_listener.agent.embedded.process.conversation import Conversation
 from slack_listener.agent.embedded.process.link import Link, SessionEnded
 from slack_listener.agent.embedded.process.model_calls import ModelCalls
@@ -24,7 +24,6 @@ def warm_up() -> None:
     """Do once what the first turn would otherwise wait for."""
     import openai.resources  # noqa: F401
 
-    patches.apply()
     LLM(model="gpt-4o")
 
 
