@@ -30,9 +30,11 @@ def flood():
 def _waits_behind(send_flood, socket):
     with world(2, socket=socket) as listener:
         flooded, other = listener.channels
-        first = listener.request(channel=other)
+        # Both channels are active, so that the wait is the flood's and not a quiet channel's.
+        earlier = [listener.request(channel=each) for each in listener.channels]
         with under_cron(listener):
-            first.answer()
+            for request in earlier:
+                request.answer()
             time.sleep(2)
             send_flood(listener)
             time.sleep(3)  # By now the flood has been found, and holds what it can.

@@ -38,7 +38,9 @@ def warm():
     }
     yield "Warm answer", "Measured"
     works = (partial(_warm_answers, 3 * n, **case) for n, case in enumerate(cases.values()))
-    yield from zip(cases, map(spread, side_by_side(*works)), strict=True)
+    *answers, elsewhere = side_by_side(*works, _in_quiet_channels)
+    yield from zip(cases, map(spread, answers), strict=True)
+    yield "Polling five channels, in a quiet one beside an active one", spread(elsewhere)
     with world(8, socket=True) as listener, running(listener, LISTEN):
         listener.request().answer()
         time.sleep(2)
@@ -55,6 +57,16 @@ def _warm_answers(delay_seconds, **case):
             times.append(listener.request().answer())
             time.sleep(random.uniform(1.2, 2.5))  # Requests then fall anywhere between two reads.
         return times
+
+
+def _in_quiet_channels():
+    with world(5) as listener, running(listener, LISTEN):
+        listener.request().answer()
+        requests = []
+        for channel in listener.channels[1:]:
+            time.sleep(random.uniform(5, 10))
+            requests.append(listener.request(channel=channel))
+        return [request.answer() for request in requests]
 
 
 def eight(listener):

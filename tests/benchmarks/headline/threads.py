@@ -78,6 +78,7 @@ def _approval(listener, channel, characters):
     command = "".join(f"echo line {n:04} >>approved\n" for n in range(characters // 26))
     request = listener.request(run(f"(\n{command})", risk="HIGH"), channel=channel)
     request.post("!approve")
+    time.sleep(characters / 3000)  # A long question takes several posts, and time to read.
     _pause()
     taken = request.answer(since=request.reply("!approve"))
     request.wait_for_file("approved")
