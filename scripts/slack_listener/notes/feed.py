@@ -93,7 +93,7 @@ class NoteFeed:
             self.leased.apply(told.correct, self._unheard[note_id])
             del self._unheard[note_id]
         else:
-            self.leased.apply(turns.hear, note_id)
+            self.leased.stage(turns.hear, note_id)
 
     def _unheard_requests(self) -> list[Request]:
         return [each for each in self.leased.in_turn() if each.id not in self.leased.turn.heard]
@@ -110,7 +110,7 @@ class NoteFeed:
         if approved and self._changed(self.watch.people_asked()) and self.use_approval(approved):
             leased.apply(approvals.revoke, wording.NOT_RUN)
         deleted = {each.ts for each in self._changed(asked) if each.deleted}
-        if deleted and not leased.turn.sessions:
+        if deleted and not leased.turn.may_have_begun:
             gone = [each for each in leased.in_turn() if each.message.ts in deleted]
             leased.apply(turns.withdraw, gone, self.clock.now())
             logs.info("withdrawn", thread=leased.key, request=gone[0].id)
@@ -129,9 +129,10 @@ class NoteFeed:
         return notes
 
     def _as_it_reads_now(self, request: Request) -> Request:
+        """The agent may already have the claimed wording. It then needs a correction instead."""
         message = request.message
         changed = self.watch.changed({message.ts: message.digest}, request.claimed_at)
-        is_edited = changed and not changed[0].deleted
+        is_edited = changed and not (changed[0].deleted or self.leased.turn.may_have_begun)
         return replace(request, message=changed[0]) if is_edited else request
 
     def _changed(self, digests: dict[str, str]) -> list[Message]:

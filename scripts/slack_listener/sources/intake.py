@@ -1,6 +1,7 @@
 """From a message to a claim. Every source comes through here."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 
 from slack_listener import logs
@@ -13,6 +14,9 @@ from slack_listener.threads import following
 from slack_listener.threads.following import ThreadView
 from slack_listener.threads.ledger import Header, Ledger
 from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.times import HOUR_SECONDS
+
+CLAIMS_REMEMBERED = 1000
 
 
 class Intake:
@@ -32,6 +36,7 @@ class Intake:
         self._clock = clock
         self._settings_for = settings_for
         self._identifying = threading.Lock()
+        self._claimed: deque[str] = deque(maxlen=CLAIMS_REMEMBERED)
 
     def identify(self, header: Header) -> None:
         """Nothing may be claimed until the bot and the time are known, and the state is its own."""
@@ -59,13 +64,23 @@ class Intake:
 
         `is_unanswered` says that Slack has just shown no post of ours after it in its thread.
         """
-        decision, claim, now = self.decide(message), None, self._clock.now()
-        if decision.taken and self._ledger.is_first_copy(message):
+        name, is_new = f"{message.channel}:{message.ts}", False
+
+        def view(message: Message) -> ThreadView:
+            nonlocal is_new
+            if name in self._claimed.copy():  # Another thread may be adding to it.
+                return ThreadView(claimed=True)
+            is_new = self._opens_new_thread(message)
+            return ThreadView() if is_new else self._view(message)
+
+        decision, claim, now = self.decide(message, view), None, self._clock.now()
+        if decision.taken and (is_new or self._ledger.is_first_copy(message)):
             origin = Origin.CLICK if clicked_action else Origin.MESSAGE
             seen_at = now if is_unanswered else 0.0
             request = Request(message.ts, origin, message, decision, now, clicked_action, seen_at)
             if self._ledger.claim(request):
                 claim = request
+                self._claimed.append(name)
                 logs.info(
                     "claimed", thread=message.thread, request=request.id, reason=decision.reason
                 )
@@ -73,6 +88,12 @@ class Intake:
             logs.info("ignored", thread=message.thread, ts=message.ts, reason=decision.reason)
         if decision.taken or decision.reason is Reason.ALREADY_CLAIMED:
             self.on_request(message, claim)
+
+    def _opens_new_thread(self, message: Message) -> bool:
+        """Then no record need be read. The proof is pruned in time, so it holds only when young."""
+        is_young = self._clock.now() - message.at < HOUR_SECONDS
+        is_alone = not (message.is_reply or message.latest_reply)
+        return is_young and is_alone and self._ledger.is_new_send(message)
 
     def _view(self, message: Message) -> ThreadView:
         # Claims are read first, so that one that is released in between is found in the record.

@@ -67,6 +67,11 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     decisions: tuple[str, ...] = ()
 
     @property
+    def may_have_begun(self) -> bool:
+        """A tick can die before it has saved that it started the agent."""
+        return bool(self.sessions or self.crashes)
+
+    @property
     def approval(self) -> AwaitingApproval | None:
         return self.state if isinstance(self.state, AwaitingApproval) else None
 

@@ -97,7 +97,8 @@ def hear(thread: Thread, request_id: str) -> Thread:
 
 def note_interruption(thread: Thread) -> Thread:
     """In a turn's first session, the action in question was an earlier turn's."""
-    return _change(thread, interrupted=True) if turn_of(thread).sessions > 1 else thread
+    turn = turn_of(thread)
+    return _change(thread, interrupted=True) if turn.sessions > 1 or turn.crashes else thread
 
 
 def note_effort(thread: Thread, steps: int, worked_seconds: float) -> Thread:

@@ -46,7 +46,7 @@ class Admission:
         if self._inbox.has_claims:
             self._inbox.has_claims = False  # A claim that comes during the read sets it again.
             try:
-                self._leased.read_claims()
+                self._leased.read_claims(self._inbox.known)
             except BaseException:
                 self._inbox.has_claims = True
                 raise
@@ -63,8 +63,10 @@ class Admission:
             if top_level.is_for_other_threads(request):
                 reply = self._forwarder.forward(request, self._clock.now())
                 leased.apply(self._finish, request, Result.OBEYED, reply)
-            else:
+            elif request.decision.command or leased.thread.approval or self._is_late(request):
                 leased.apply(self._admit, request, self._clock.now())
+            else:
+                leased.stage(following.notice, request, self._clock.now())
             leased.admit(request)
             if request.decision.command:
                 name = request.decision.command

@@ -32,6 +32,7 @@ from slack_listener.turn.toolbox import Toolbox
 
 STARTING_LOOK_SECONDS = 0.02
 WORKING_LOOK_SECONDS = 0.2
+UNSAVED_SECONDS = 0.5  # A turn that is quicker than this saves its progress only with its answer.
 
 
 @dataclass
@@ -64,6 +65,7 @@ class TurnSession:
         self._feed = self.new_feed()
         self._limits_told: set[str] = set()
         self._turn_before = self._last_turn = self.leased.turn
+        self._opened_at = self.clock.steady()
         self._started_at: float | None = None
 
     def run(self) -> None:
@@ -93,13 +95,14 @@ class TurnSession:
 
     def _open(self) -> None:
         leased = self.leased
-        leased.apply(turns.open_session, self.clock.now(), shows_card=self.open_card is not None)
-        if self.open_card:
-            self._card = self.open_card(leased.in_turn()[0])
+        leased.stage(turns.open_session, self.clock.now(), shows_card=self.open_card is not None)
         self.backend.warm()
         conversation = leased.thread.conversation
         if not (conversation and self.backend.remembers(leased.key, conversation)):
-            leased.apply(turns.replace_conversation, self.backend.new_conversation())
+            leased.stage(turns.replace_conversation, self.backend.new_conversation())
+        leased.save_staged()
+        if self.open_card:
+            self._card = self.open_card(leased.in_turn()[0])
 
     def _work(self) -> Ending:
         leased = self.leased
@@ -112,8 +115,12 @@ class TurnSession:
             return ending
         joining = leased.queued()
         notes += self._feed.further(joining)
-        leased.apply(lambda thread: self._feed.record(turns.start_agent(thread, joining)))
+        # A claim holds its own message, so only what was told of other messages must be saved now.
+        is_alone = not (joining or any(each.message.is_reply for each in leased.in_turn()))
+        keep = leased.stage if is_alone else leased.apply
+        keep(lambda thread: self._feed.record(turns.start_agent(thread, joining)))
         self.acknowledge(joining)
+        notes += self._feed.corrections()
         policy = risk.policy_for(
             self.settings.approval, self.backend.isolation(), self.toolbox.read_only
         )
@@ -171,6 +178,8 @@ class TurnSession:
                 self.deliverer.flush()
                 if session:
                     self._steer(session)
+            if self.clock.steady() - self._opened_at > UNSAVED_SECONDS:
+                leased.save_staged()
             self._thread_faults.reset()
         except Unavailable as fault:
             self._thread_faults.failed(fault)
@@ -209,6 +218,8 @@ class TurnSession:
         match event:
             case events.Heard(request):
                 self._feed.hear(request)
+            case events.Started():
+                self.leased.save_staged()  # A successor must know that the agent has acted.
             case events.Interrupted():
                 self.leased.apply(turns.note_interruption)
             case events.Spent(total):
@@ -243,7 +254,7 @@ class TurnSession:
 
     def _note_effort(self) -> None:
         if self.leased.thread.turn:
-            self.leased.apply(turns.note_effort, self._steps, self._worked_seconds)
+            self.leased.stage(turns.note_effort, self._steps, self._worked_seconds)
 
     def _conclude(self, ending: Ending) -> str:
         self._note_effort()

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +19,7 @@ from slack_listener.delivery.outbox import Outbox
 from slack_listener.delivery.sender import Sender
 from slack_listener.delivery.shares import Shares
 from slack_listener.delivery.style import ReplyStyle
+from slack_listener.errors import SetupError
 from slack_listener.notes.attachments import Attachments
 from slack_listener.notes.changes import ChangeWatch
 from slack_listener.notes.feed import NoteFeed
@@ -141,7 +143,11 @@ class Drivers:
     def _open_card(self, cards: CardUpdater, settings: Settings, lead: Request) -> CardMessage:
         streams = settings.progress == "cards" and not lead.decision.from_bot
         team = lead.message.team or self.slack.directory.me.team
-        return cards.begin((lead.message.user, team) if streams else None)
+        recipient = (lead.message.user, team) if streams else None
+        with suppress(SetupError):  # The session meets the same fault, and reports it.
+            if self.backend.is_ready():
+                return cards.begin(recipient)
+        return cards.begin(recipient, delay_seconds=0)  # The answer is seconds away at best.
 
     def _began_at(self) -> float:
         """By Slack's clock, which may have been learned since."""
