@@ -1,4 +1,5 @@
 import json
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -39,6 +40,7 @@ def test_scopes_are_enough_and_each_is_used(cli, listener, slack, model, used, e
             "SLACK_PROGRESS": "cards",
         }
         channels += [slack.add_channel("secret", private=True), slack.add_dm(listener.requester)]
+        channels.append(slack.add_group_dm(listener.requester, slack.add_user("colleague")))
     granted = install(cli, slack, *(["--private"] if everything else []))
     command = run("mkdir -p outbox && cp ../attachments/* outbox", risk="HIGH")
     model.script = steps(lambda prompt: command if "a.txt" in prompt.text else "Done.", "Done.")
@@ -96,3 +98,19 @@ def test_link_carries_the_manifest_and_socket_mode_has_its_events(cli):
         "reaction_added",
     ]
     assert app["settings"]["interactivity"]["is_enabled"]
+
+
+def test_direct_messages_bring_their_events(cli):
+    app = cli("manifest", "--socket-mode", "--json", SLACK_DIRECT_MESSAGES="true").json
+    events = app["settings"]["event_subscriptions"]["bot_events"]
+    assert {"message.im", "message.mpim"} <= set(events)
+
+
+@pytest.mark.parametrize("reads_groups", [False, True])
+def test_doctor_only_warns_of_missing_scopes_for_groups(cli, listener, slack, reads_groups):
+    slack.add_group_dm(listener.requester, slack.add_user("colleague"))
+    slack.scopes -= set() if reads_groups else {"mpim:read", "mpim:history"}
+    found = cli("doctor", SLACK_DIRECT_MESSAGES="true").out
+    assert ("mpim:history" in found) != reads_groups
+    assert not re.search(r"(?im)^\W*fail\W+(scopes|channels)", found)
+    assert re.search(r"(?im)^\W*(ok|warn\w*)\W+scopes", found)

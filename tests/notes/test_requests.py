@@ -1,0 +1,108 @@
+"""All that a reader sees of a request reaches the agent, however the request arrived."""
+
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from slack_listener.notes import attachments
+from slack_listener.tick import life
+from tests.delivery.test_files import PNG
+
+
+@pytest.fixture(params=["poll", "socket", "runner event"])
+def send(request, listener, slack):
+    """Has a request answered. For an event, the poll is kept from finding it."""
+
+    def by_poll(**fields):
+        listener.ask(**fields)
+        listener.tick()
+
+    def by_socket(**fields):
+        with listener.listening(SLACK_APP_TOKEN=slack.app_token):
+            slack.wait_until(lambda: slack.socket_count)
+            listener.wait_for_answers(listener.ask(**fields))
+
+    def by_runner(**fields):
+        event = slack.event_payload(listener.channel, listener.ask(**fields))
+        life.run(listener.assemble(), [event])
+
+    if request.param != "poll":
+        listener.tick()
+        slack.fail("conversations.history", "internal_error", times=None)
+    return {"poll": by_poll, "socket": by_socket, "runner event": by_runner}[request.param]
+
+
+def test_everything_in_a_message_arrives(listener, slack, model, send):
+    """https://github.com/42wim/matterbridge/issues/2062
+    https://github.com/NousResearch/hermes-agent/issues/11095
+    https://github.com/stablyai/agent-slack/pull/19
+    """
+    words = {"type": "rich_text_section", "elements": [{"type": "text", "text": "db-2 is down"}]}
+    captions = slack.add_file("captions", b"WEBVTT\n\nall of the clip")["url_private"]
+    heard = {"status": "complete", "preview": {"content": "all of", "has_more": True}}
+    send(
+        client_msg_id=None,
+        blocks=[{"type": "rich_text", "elements": [words]}],
+        attachments=[{"image_url": "https://graphs.example.com/db-2.png"}],
+        files=[
+            slack.as_stub(slack.add_file("shot.png", PNG, "image/png")),
+            slack.add_canvas("Runbook", "<p>Drain first</p>"),
+            slack.add_file("clip.m4a", b"sound", transcription=heard, vtt=captions),
+            slack.add_file("Plan", b"", is_external=True, external_url="https://example.com/plan"),
+        ],
+    )
+    [prompt] = model.prompts
+    for shown in ("db-2 is down", "graphs.example.com/db-2.png", "example.com/plan", "shot.png"):
+        assert shown in prompt.last_user
+    assert prompt.images == 1
+    saved = {each.read_bytes() for each in listener.state_dir.glob("threads/*/attachments/*")}
+    assert saved == {PNG, b"Drain first\n", b"sound", b"WEBVTT\n\nall of the clip"}
+
+
+def test_only_real_commands_are_left_out_of_the_context(listener, slack, model):
+    alert = slack.say(listener.channel, None, "!!! db-2 is down")
+    listener.reply(alert, "!important: it holds the orders")
+    listener.ask("!status", thread_ts=alert)
+    listener.ask("look", thread_ts=alert)
+    listener.tick()
+    seen = model.prompts[0].last_user
+    assert "!!! db-2 is down" in seen
+    assert "it holds the orders" in seen
+    assert "!status" not in seen
+
+
+def test_other_peoples_files_and_images_are_marked_as_theirs(listener, slack, model):
+    guest = slack.add_user("visitor", guest=True)
+    parent = listener.say("see", user=guest, files=[slack.add_file("a.png", PNG, "image/png")])
+    share = {"is_share": True, "text": "theirs", "files": [slack.add_file("b.txt", b"b")]}
+    listener.ask(thread_ts=parent, files=[slack.add_file("c.txt", b"c")], attachments=[share])
+    listener.tick()
+    own, shared, guests = [
+        each for each in model.prompts[0].last_user.splitlines() if each.startswith("Attached")
+    ]
+    assert own.endswith("c.txt")
+    assert 'b.txt (from a message that "requester" shared, not from the asker' in shared
+    assert 'a.png (image 1) (from "visitor", not from the asker' in guests
+
+
+def test_clip_that_is_never_transcribed_holds_a_turn_only_briefly(
+    listener, slack, model, monkeypatch
+):
+    monkeypatch.setattr(attachments, "WAIT_SECONDS", 4)
+    clip = slack.add_file("clip.m4a", b"sound", transcription={"status": "processing"})
+    ts = listener.ask(files=[clip])
+    listener.tick()
+    assert listener.answers(ts) == ["The answer."]
+    assert "still transcribing" in model.prompts[0].last_user
+
+
+def test_request_says_who_where_and_when(listener, slack, model):
+    slack.users[listener.requester].update(tz="Asia/Kolkata", tz_offset=19800)
+    ts = listener.ask()
+    listener.tick()
+    local = datetime.fromtimestamp(float(ts), timezone(timedelta(hours=5.5)))
+    heading = model.prompts[0].last_user.splitlines()[0]
+    for fact in ('"requester"', listener.requester, f"#ops ({listener.channel})", "Asia/Kolkata"):
+        assert fact in heading
+    assert f"{local:%A %Y-%m-%d %H:%M} +0530" in heading
+    assert len(listener.calls("users.info")) == 1
