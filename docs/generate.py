@@ -21,6 +21,7 @@ SECTIONS = {
     "reply_mode": "Answering",
     "thread_context": "What the agent sees",
     "model": "The agent",
+    "repositories": "Repositories",
     "approval": "Approvals and budgets",
     "state_dir": "Running",
 }

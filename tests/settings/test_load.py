@@ -183,3 +183,57 @@ def test_bad_sandbox_setting_names_its_cause_and_no_secret(read, name, typed, ca
     with pytest.raises(SetupError, match=f"{name}: .*{cause}") as raised:
         read(**{name: typed})
     assert "hunter2" not in str(raised.value)
+
+
+def test_repositories_branch_and_set_up_as_people_type_them(read):
+    settings = read(
+        toml=b'[channels.one]\nrepository = "/srv/my app"\nsetup = false\n'
+        b'[channels.two]\nrepositories = ["/a", "/b#next"]\nsetup = ["make", "make test"]',
+        AGENT_REPOSITORY="https://a.test/x.git git@a.test:y.git#refs/heads/v2, /z,",
+        AGENT_BRANCH=" release/1.0 ",
+    )
+    assert settings.repositories == ("https://a.test/x.git", "git@a.test:y.git#v2", "/z")
+    assert settings.branch == "release/1.0"
+    one, two = (settings.for_channel("C1", name) for name in ("one", "two"))
+    assert (one.repositories, one.setup) == (("/srv/my app",), "none")
+    assert (two.repositories, two.setup) == (("/a", "/b#next"), "make\nmake test")
+
+
+@pytest.mark.parametrize("name", ["--upload-pack=x", "a b", "a..b", "a:b", "main^"])
+def test_what_is_no_branch_is_refused(read, name):
+    with pytest.raises(SetupError, match="AGENT_BRANCH: expected a branch"):
+        read(AGENT_BRANCH=name)
+
+
+def test_password_in_a_repositorys_address_is_refused_and_not_repeated(read):
+    with pytest.raises(SetupError, match="keep credentials out") as refusal:
+        read(AGENT_REPOSITORY="/a,https://me:hunter22@a.test/x.git")
+    assert "hunter22" not in str(refusal.value)
+
+
+def test_github_token_is_masked_and_the_agents_only_if_named(read):
+    own = read(GITHUB_TOKEN="of-the-listener")
+    assert (own.known_secrets, own.secrets_for_agent) == (("of-the-listener",), {})
+    shared = read(GITHUB_TOKEN="of-the-listener", AGENT_SECRETS="GITHUB_TOKEN")
+    assert shared.secrets_for_agent == {"GITHUB_TOKEN": "of-the-listener"}
+
+
+@pytest.mark.parametrize(
+    ("api", "web"),
+    [
+        ("", "https://github.com"),
+        ("https://api.corp.test/api/v3/", "https://api.corp.test"),
+        ("https://api.corp.ghe.com/", "https://corp.ghe.com"),
+    ],
+)
+def test_githubs_git_host_follows_from_its_api(read, api, web):
+    assert read(GITHUB_API_URL=api).github_url == web
+
+
+def test_user_groups_may_ask_and_approve(read):
+    settings = read(
+        SLACK_APPROVERS="<!subteam^S012AB3CD|@oncall>, U012AB3CD",
+        SLACK_ALLOWED_USERS="s0987654321 <!subteam^S012AB3CD>",
+    )
+    assert settings.approvers == ("S012AB3CD", "U012AB3CD")
+    assert settings.allowed_users == ("S0987654321", "S012AB3CD")

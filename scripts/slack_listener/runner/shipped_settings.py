@@ -35,9 +35,11 @@ def needed_secrets(variables: Mapping[str, str], settings: Settings) -> list[str
         names.append("SLACK_USER_TOKEN")
     if settings.server_urls and settings.server_key:
         names.append("AGENT_SERVER_API_KEY")
+    if settings.github_token and any(each.repositories for each in settings.variants):
+        names.append("GITHUB_TOKEN")
     if settings.model:  # Otherwise the platform's model is used, with its own key.
         names += filter(is_secret, settings.llm)
-    return sorted(names)
+    return sorted(set(names))
 
 
 def settings_files(variables: Mapping[str, str], settings: Settings) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ from slack_listener.settings.definitions import DEFINITIONS
 from slack_listener.settings.sources import read_text
 
 _KEYS = {name: each for name, each in DEFINITIONS.items() if each.per_channel}
+_SYNONYMS = {"repository": "repositories"}
 
 
 def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]:
@@ -41,6 +42,7 @@ def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]
 def _fill(section: dict[str, Any], table: dict[str, Any], folder: Path) -> Iterable[str]:
     for typed, value in table.items():
         key = typed.lower().replace("-", "_")
+        key = _SYNONYMS.get(key, key)
         if key not in _KEYS:
             is_known = key in DEFINITIONS
             yield f"{typed} cannot be set by channel" if is_known else _unknown(key, _KEYS)

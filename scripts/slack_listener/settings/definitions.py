@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from slack_listener.settings import values as read
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS
@@ -71,8 +72,8 @@ class Settings:
         "Threads start muted: follow-ups need the trigger until `!unmute`.")
     allowed_users: tuple[str, ...] = _channel_setting(
         "SLACK_ALLOWED_USERS", read.several(read.account_or_members), ("members",),
-        "Who may ask, by id. `members` stands for the workspace's full members; guests, other"
-        " companies' users and bots count only when listed.")
+        "Who may ask, by user id or user-group id. `members` stands for the workspace's full"
+        " members; guests, other companies' users and bots count only when listed.")
     allowed_bots: tuple[str, ...] = _channel_setting(
         "SLACK_ALLOWED_BOTS", read.several(read.account), (),
         "Bots that may ask as well, by bot id or user id.")
@@ -131,8 +132,6 @@ class Settings:
         " `LLM_*` variables go to the SDK as they are.")
     instructions: str = _channel_setting(
         "AGENT_INSTRUCTIONS", read.text, "", "Standing instructions for new conversations.")
-    repository: str = _channel_setting(
-        "AGENT_REPOSITORY", read.repository, "", "A git repository to clone for each thread.")
     skills: tuple[Path, ...] = _channel_setting(
         "AGENT_SKILLS", read.several(read.path, separators=r"[,\n]"), (),
         "Skill folders, each with a `SKILL.md`.")
@@ -177,14 +176,44 @@ class Settings:
     timeout_minutes: float = _channel_setting(
         "AGENT_TIMEOUT_MINUTES", read.number(0.01), 30, "Working time allowed to one turn.")
 
+    # Repositories
+    repositories: tuple[str, ...] = _channel_setting(
+        "AGENT_REPOSITORY", read.repositories, (),
+        "The git repositories that each thread gets. `address#branch` gives one its own branch."
+        " In the channel file, `repository` means the same.")
+    branch: str = _channel_setting(
+        "AGENT_BRANCH", read.branch, "",
+        "The branch that threads start from. Unset: each repository's default.")
+    setup: str = _channel_setting(
+        "AGENT_SETUP", read.script, "",
+        "A command that installs dependencies before a thread's first turn, or `none`. Unset: each"
+        " repository's `.openhands/setup.sh`.")
+    pull_requests: bool = _channel_setting(
+        "AGENT_PULL_REQUESTS", read.flag, True,
+        "Give the agent the `pull_request` tool, where there is a repository.")
+    github_token: str = _setting(
+        "GITHUB_TOKEN", read.one_word, "",
+        "The listener's token for cloning, pushing and pull requests. The agent gets it only if"
+        " `AGENT_SECRETS` names it.", secret=True)
+    github_api_url: str = _setting(
+        "GITHUB_API_URL", read.base_url, "https://api.github.com",
+        "GitHub's API. For Enterprise Server, `https://HOST/api/v3`.")
+
     # Approvals and budgets
     approval: str = _channel_setting(
         "AGENT_APPROVAL", read.choice("risky", "always", "never"), "",
         "Which actions wait for approval: `risky`, `always` or `never`. Unset: `risky` in a"
         " bubblewrap sandbox, else `always`.")
+    never_ask: tuple[str, ...] = _channel_setting(
+        "AGENT_NEVER_ASK", read.several(read.text, separators=r"[,\n]"), (),
+        "Tools, and commands by their first words, that need no approval.")
+    always_ask: tuple[str, ...] = _channel_setting(
+        "AGENT_ALWAYS_ASK", read.several(read.text, separators=r"[,\n]"), (),
+        "Tools, and commands by their first words, that always need approval.")
     approvers: tuple[str, ...] = _channel_setting(
-        "SLACK_APPROVERS", read.several(read.account), (),
-        "Who decides. Unset: the person whose request led to the action.")
+        "SLACK_APPROVERS", read.several(read.account_or_group), (),
+        "Who decides, by user id or user-group id. Unset: the person whose request led to the"
+        " action.")
     approval_hours: float = _channel_setting(
         "AGENT_APPROVAL_HOURS", read.number(0.0001, 336), 24,
         "After this long, an undecided action is refused.")
@@ -249,6 +278,12 @@ class Settings:
     def secrets_for_agent(self) -> dict[str, str]:
         """The values of the secrets that these settings name, and no other channel's."""
         return {name: self.agent_secrets[name] for name in self.secrets}
+
+    @property
+    def github_url(self) -> str:
+        """Where GitHub serves its repositories. GITHUB_TOKEN is offered to no other git host."""
+        api = urlsplit(self.github_api_url)
+        return f"{api.scheme}://{api.netloc if api.path else api.netloc.removeprefix('api.')}"
 
     @property
     def file_limit_bytes(self) -> int:

@@ -19,6 +19,11 @@ _CHANNEL_LINK = re.compile(
     r"(?:https://[\w.-]+/(?:archives|client/\w+)/|<#)([CGD][A-Z0-9]+)(?:[/?|>]\S*)?"
 )
 _ACCOUNT_ID = re.compile(r"(?:<?@)?([UWB](?=[A-Z]*\d)[A-Z0-9]+)(?:\|[^>]*)?>?", re.IGNORECASE)
+_GROUP_ID = re.compile(
+    r"(?:<?!subteam\^|<?@)?(S(?=[A-Z]*\d)[A-Z0-9]+)(?:\|[^>]*)?>?", re.IGNORECASE
+)
+# What git refuses in a branch's name, and a leading dash, which would make it an option.
+_NOT_IN_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|(\.lock|[./])$")
 _OWN_KEY = re.compile(
     r"SLACK_(BOT|USER|APP)_TOKEN|(LLM|AUTOMATION|AGENT_SERVER)_\w+|(SESSION|OPENHANDS)_API_KEY"
 )
@@ -122,6 +127,16 @@ def url(value: Any) -> str:
     return text(value)
 
 
+def base_url(value: Any) -> str:
+    return url(value).rstrip("/")
+
+
+def one_word(value: Any) -> str:
+    if not re.fullmatch(r"[!-~]+", text(value)):
+        raise ValueError("expected one word, with no spaces")
+    return text(value)
+
+
 def path(value: Any) -> Path:
     return Path(text(value)).expanduser()
 
@@ -151,8 +166,18 @@ def account(value: Any) -> str:
     return found[1].upper()
 
 
+def account_or_group(value: Any) -> str:
+    found = _GROUP_ID.fullmatch(text(value)) or _ACCOUNT_ID.fullmatch(text(value))
+    if not found:
+        raise ValueError(
+            "expected an id such as U012AB3CD (in a profile: Copy member ID),"
+            " or a user group's such as S012AB3CD"
+        )
+    return found[1].upper()
+
+
 def account_or_members(value: Any) -> str:
-    return "members" if text(value).lower() == "members" else account(value)
+    return "members" if text(value).lower() == "members" else account_or_group(value)
 
 
 def secret_names(value: Any) -> tuple[str, ...]:
@@ -169,13 +194,34 @@ def agent_secret(value: Any) -> str:
     return name
 
 
-def repository(value: Any) -> str:
-    address = text(value)
+def repositories(value: Any) -> tuple[str, ...]:
+    """An error must not quote an address that has a password or a token in it."""
+    if re.search(r"https?://[^/\s]*@", str(value)):
+        raise ValueError("keep credentials out of the address; use GITHUB_TOKEN or a git helper")
+    return several(_repository, separators=r"[,\n]|\s+(?=\w+://|[\w.-]+@[\w.-]+:)")(value)
+
+
+def _repository(value: Any) -> str:
+    address, _, own_branch = text(value).partition("#")
     if not re.match(r"(https?|ssh|file)://|/|\w[\w.-]*@\w[\w.-]*:", address):
         raise ValueError("expected a git address or an absolute path")
-    if address.startswith("http") and "@" in urlsplit(address).netloc:
-        raise ValueError("keep credentials out of the address; use a git credential helper")
-    return address
+    return f"{address}#{branch(own_branch)}" if own_branch else address
+
+
+def branch(value: Any) -> str:
+    name = text(value).removeprefix("refs/heads/")
+    if _NOT_IN_BRANCH.search(name):
+        raise ValueError("expected a branch's name, such as main")
+    return name
+
+
+def script(value: Any) -> str:
+    """Shell commands, which TOML may give as a list. Every way of saying no becomes `none`."""
+    lines = value if isinstance(value, list) else ["none" if value is False else value]
+    typed = "\n".join(map(text, lines))
+    if "\0" in typed:
+        raise ValueError("expected a command")
+    return "none" if typed.lower() in ("none", "off", "no", "false") else typed
 
 
 def tables(value: Any) -> dict[str, dict[str, Any]]:

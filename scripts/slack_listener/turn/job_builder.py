@@ -31,7 +31,7 @@ class JobBuilder:
         leased, settings = self._leased, self._settings
         assert leased.thread.conversation
         model = {"LLM_MODEL": settings.model} if settings.model else {}
-        cloned = prompt.REPOSITORY if settings.repository else ""
+        cloned = prompt.REPOSITORY if settings.repositories else ""
         return Job(
             thread=leased.key,
             conversation=leased.thread.conversation,
@@ -40,7 +40,7 @@ class JobBuilder:
             llm={**self._model_variables(), **model},
             secrets=settings.secrets_for_agent,
             instructions="\n\n".join(filter(None, (prompt.SYSTEM, cloned, settings.instructions))),
-            repository=settings.repository,
+            repository=next(iter(settings.repositories), ""),
             skills=tuple(map(str, settings.skills)),
             mcp_servers=self._mcp_servers(),
             tools=tuple(tools),
