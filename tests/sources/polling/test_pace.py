@@ -53,3 +53,28 @@ def test_nothing_starves_and_the_limit_holds(quiet, active):
 def test_lone_active_channel_gets_the_whole_budget():
     gaps, _ = play(0, 1, minutes=3)
     assert max(gaps[0]) < 1.4
+
+
+def reads_in_two_minutes(intervals, **options):
+    schedule, read_at, counts = Pace(50), dict.fromkeys(intervals, 0.0), dict.fromkeys(intervals, 0)
+    for now in (100 + step / 20 for step in range(2400)):
+        reads = {
+            key: Candidate(now - read_at[key], each, spare=True) for key, each in intervals.items()
+        }
+        for key in schedule.steady(reads, now, 50, **options):
+            read_at[key] = now
+            counts[key] += 1
+    return counts
+
+
+def test_quiet_channel_shares_the_spare_reads_with_an_active_one():
+    counts = reads_in_two_minutes({"active": 1, "quiet": 55})
+    assert min(counts.values()) >= 45
+
+
+def test_behind_events_polling_rests_and_leaves_calls_for_turns():
+    assert reads_in_two_minutes({"active": 1, "quiet": 55}, has_events=True) == {
+        "active": 6,
+        "quiet": 6,
+    }
+    assert Pace(50).steady({"active": Candidate(60, 1)}, 100, room=10, has_events=True) == []

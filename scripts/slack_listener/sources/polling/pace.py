@@ -9,6 +9,7 @@ from slack_listener.times import DAY_SECONDS
 ACTIVE_SECONDS = 300  # For this long after a request, its channel and thread count as active.
 QUIET_SECONDS = 55  # It is just under cron's period, so that every tick finds a quiet read due.
 SHORTEST_GAP_SECONDS = 1.0
+EVENTS_GAP_SECONDS = 20
 HEADROOM = 2  # This many calls a minute are left for turns and delivery.
 QUIET_SHARE = 2 / 3
 
@@ -81,18 +82,29 @@ class Pace:
         left = self._per_minute - HEADROOM - len(_recent(self._unpaced, now))
         return self._paced_at + 60 / max(left, min(self._per_minute, 12))
 
-    def steady[K](self, reads: dict[K, Candidate], now: float, room: int) -> list[K]:
-        """While listening: one read a slot, shared so that neither kind starves the other."""
-        if room < 1 or now < self.next_at(now):
+    def steady[K](
+        self, reads: dict[K, Candidate], now: float, room: int, *, has_events: bool = False
+    ) -> list[K]:
+        """While listening: one read a slot, shared so that neither kind starves the other.
+
+        With events, polling only finds what they missed, so it rests and leaves calls for turns.
+        """
+        gap_seconds = EVENTS_GAP_SECONDS if has_events else SHORTEST_GAP_SECONDS
+        kept_for_turns = self._per_minute // 5 if has_events else 0
+        if room <= kept_for_turns or now < self.next_at(now):
             return []
-        rested = {key: read for key, read in reads.items() if read.waited >= SHORTEST_GAP_SECONDS}
+        rested = {key: read for key, read in reads.items() if read.waited >= gap_seconds}
         active = [key for key, read in rested.items() if read.is_active]
-        quiet = [key for key, read in rested.items() if not read.is_active and read.overdue >= 0]
+        quiet = [
+            key
+            for key, read in rested.items()
+            if not read.is_active and (read.overdue >= 0 or read.spare)
+        ]
         if quiet and (not active or self._is_quiet_turn(list(reads.values()), now)):
             key = max(quiet, key=lambda key: reads[key].overdue)
             self._quiet_in_a_row += 1
-        elif others := active or [key for key, read in rested.items() if read.spare]:
-            key = max(others, key=lambda key: reads[key].waited / reads[key].interval)
+        elif active:
+            key = max(active, key=lambda key: reads[key].waited / reads[key].interval)
             self._quiet_in_a_row = 0
         else:
             return []
@@ -100,10 +112,10 @@ class Pace:
         return [key]
 
     def _is_quiet_turn(self, reads: Sequence[Candidate], now: float) -> bool:
-        # They had a minute's share in the first pass, and slots are sparse until just after it.
-        if _recent(self._opening, now - 5):
-            return False
         crowded = len(reads) > self._per_minute / 2
+        # Many had a minute's share in the first pass, and slots are sparse until just after it.
+        if len(_recent(self._opening, now - 5)) > self._per_minute / 4:
+            return False
         return self._quiet_in_a_row < (2 if crowded else 1)
 
     @property

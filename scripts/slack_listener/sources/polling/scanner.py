@@ -85,8 +85,11 @@ class Scanner(Source):
         pace, now = self._paces[method], self._steady()
         if has_news or now >= pace.next_at(now):
             reads, room = self._candidates(method), self._room(method)
+            has_events = self._tick.clicks_arrive.is_set()
             self._start_all(
-                method, pace.catch_up(reads, now, room) or pace.steady(reads, now, room)
+                method,
+                pace.catch_up(reads, now, room)
+                or pace.steady(reads, now, room, has_events=has_events),
             )
         wait_seconds = pace.next_at(now) - now
         return wait_seconds if wait_seconds > 0 else LOOK_SECONDS
