@@ -84,11 +84,20 @@ class Soak:
         }
         self.threads = defaultdict(list)  # The ts of each request, by channel and root.
         self.ticks = []
+        self.withdrawn = set()
         self.counts = Counter()
         self._plan = random.Random(options.seed)
         self._chance = random.Random(options.seed + 1)
         slack.post_visibility_lag_seconds = 0.5
         slack.hooks.append(lambda phase, *_: self._upset("Slack", SLACK_FAULTS, phase))
+        slack.hooks.append(self._note_withdrawal)
+
+    def _note_withdrawal(self, phase, method, args):
+        """Wait notices are deleted too, and are no copies."""
+        if (phase, method) == ("before", "chat.delete"):
+            post = self.slack.channels[args["channel"]].messages.get(args["ts"], {})
+            if _requests_answered_by(post):
+                self.withdrawn.add((args["channel"], args["ts"]))
 
     def upset_kv(self, phase, *_):
         return self._upset("KV", kv_proxy.FAULTS, phase)
@@ -181,7 +190,7 @@ class Soak:
             "doubled": sum(len(posts) > 1 for posts in answers.values()),
             f"late (over {LATE_SECONDS} s)": sum(each > LATE_SECONDS for each in waits),
             "told of a failure": sum(posts[0]["text"] in notices for posts in answers.values()),
-            "copies posted and withdrawn": len(self.listener.calls("chat.delete")),
+            "copies posted and withdrawn": len(self.withdrawn),
             "median wait, seconds": round(statistics.median(waits or [0]), 1),
             "longest wait, seconds": round(max(waits, default=0), 1),
             **dict(sorted(self.counts.items())),
