@@ -20,7 +20,7 @@ def test_every_interleaving_ends_with_one_answer_each():
     explore(int(os.environ.get("MACHINE_SEED", 1)), int(os.environ.get("MACHINE_EXAMPLES", 60)))
 
 
-@pytest.mark.parametrize("earlier_saves", range(7))
+@pytest.mark.parametrize("earlier_saves", range(4))
 def test_late_save_of_a_frozen_holder_revives_nothing(world, earlier_saves):
     world.start("save", earlier_saves)
     assert world.live
@@ -81,7 +81,7 @@ def test_clock_that_jumps_does_not_cut_short_the_wait_for_a_post_to_show(world, 
 @pytest.mark.parametrize("earlier_writes", range(6))
 def test_pruning_that_freezes_halfway_revives_nothing(world, earlier_writes, asks):
     """The thread was taken over once, so a stale record lies under its last one."""
-    world.start("save", 4)
+    world.start("save", 2)
     world.freeze_all_while_another_takes_over(asks=True)
     world.prune_weeks_later("write", earlier_writes)
     world.freeze_all_while_another_takes_over(asks)

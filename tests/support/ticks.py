@@ -57,6 +57,9 @@ class WatchedStore:
         self._store = store
         self._watch = watch
 
+    def close(self):
+        self._store.close()
+
     def __getattr__(self, operation):
         def watched(key, *value):
             self._watch("before", operation, key)

@@ -3,11 +3,11 @@
 import threading
 
 import pytest
-from slack_listener.turn.notes import NoteWriter
 
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
 from slack_listener.errors import Unavailable
+from slack_listener.notes.writer import NoteWriter
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
 from slack_listener.tools.table import TOOLS
@@ -100,7 +100,7 @@ def test_lone_surrogate_from_a_person_or_the_model_is_answered(listener, model):
 
 
 def test_defect_in_starting_a_turn_ends_in_a_notice(listener, monkeypatch):
-    monkeypatch.setattr(NoteWriter, "write", lambda *_: 1 / 0)
+    monkeypatch.setattr(NoteWriter, "request", lambda *_: 1 / 0)
     monkeypatch.setattr(listener, "expect_no_defect", lambda: None)
     ts = listener.ask()
     listener.tick()

@@ -16,15 +16,10 @@ from slack_listener.times import DAY_SECONDS, day
 _PAGES = 100  # Slack's own limit.
 
 
-def queries(bot_user: str, phrases: Iterable[str]) -> list[str]:
+def queries(me: Identity, phrases: Iterable[str]) -> list[str]:
     """Phrases go as bare words: `@` defeats the index, and other signs act as modifiers."""
     words = {" ".join(re.findall(r"\w+", phrase.lower())) for phrase in phrases}
-    return [f"<@{bot_user}>", *sorted(filter(None, words))]
-
-
-def queries_for(me: Identity, phrases: Iterable[str]) -> list[str]:
-    """A mention may carry either of the bot's ids."""
-    return [f"<@{me.bot_id}>", *queries(me.user, phrases)]
+    return [*(f"<@{each}>" for each in me.ids), *sorted(filter(None, words))]
 
 
 def matches(client: Client, query: str, since: float) -> Iterator[Message]:

@@ -66,7 +66,7 @@ def rehearse(listener: Listener, since: float) -> Rehearsal:
 def _searched(listener: Listener, since: float) -> Iterator[ThreadKey]:
     settings, slack = listener.settings, listener.slack
     if settings.searches:
-        for query in search.queries_for(slack.directory.me, settings.all_phrases):
+        for query in search.queries(slack.directory.me, settings.all_phrases):
             yield from (each.thread for each in search.matches(slack.client, query, since))
 
 

@@ -10,6 +10,7 @@ ACTIVE_SECONDS = 300  # For this long after a request, its channel and thread co
 QUIET_SECONDS = 55  # It is just under cron's period, so that every tick finds a quiet read due.
 SHORTEST_GAP_SECONDS = 1.0
 EVENTS_GAP_SECONDS = 20
+KEPT_FOR_TURNS = 10
 HEADROOM = 2  # This many calls a minute are left for turns and delivery.
 QUIET_SHARE = 2 / 3
 
@@ -90,7 +91,7 @@ class Pace:
         With events, polling only finds what they missed, so it rests and leaves calls for turns.
         """
         gap_seconds = EVENTS_GAP_SECONDS if has_events else SHORTEST_GAP_SECONDS
-        kept_for_turns = self._per_minute // 5 if has_events else 0
+        kept_for_turns = min(KEPT_FOR_TURNS, self._per_minute // 5) if has_events else 0
         if room <= kept_for_turns or now < self.next_at(now):
             return []
         rested = {key: read for key, read in reads.items() if read.waited >= gap_seconds}

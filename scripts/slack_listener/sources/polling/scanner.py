@@ -151,7 +151,7 @@ class Scanner(Source):
     def _start_unbudgeted(self) -> None:
         tick, reads = self._tick, [LISTING]
         if tick.intake.is_identified and tick.settings.searches:
-            queries = search.queries_for(tick.slack.directory.me, tick.settings.all_phrases)
+            queries = search.queries(tick.slack.directory.me, tick.settings.all_phrases)
             reads += [Read("search", each) for each in queries]
         for read in reads:
             if self._is_free(read) and not (self.is_opening and read in self._opened):
