@@ -15,7 +15,7 @@ from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Decision, Origin, Reason, Request
 from slack_listener.threads.thread import Result, Thread
-from slack_listener.times import DAY_SECONDS, timestamp
+from slack_listener.times import DAY_SECONDS, HOUR_SECONDS, timestamp
 
 PEOPLE = 50
 
@@ -57,7 +57,8 @@ def _finish(ledger, message):
     at, key = message.at, message.thread
     request = Request(message.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), at)
     ledger.is_first_copy(message)
-    ledger.rates.count(message)
+    if time.time() - at < 3 * HOUR_SECONDS:  # Older counts would be pruned, and are slow to make.
+        ledger.rates.count(message)
     begun = turns.begin(following.notice(Thread(key), request, at), [request], at)
     charged = turns.charge(
         turns.replace_conversation(begun, Conversation(str(uuid.uuid4()))), Usage(0.01, 100), at
