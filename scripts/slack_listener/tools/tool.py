@@ -32,3 +32,5 @@ class Tool(NamedTuple):
     title: Callable[[Arguments], str]  # The card shows this for a call.
     scopes: Callable[[Wanted], Iterable[Scope]] = lambda wanted: ()
     check: Check = lambda setup: ()
+    # The tick holds its effects to what is the thread's own, so `risky` does not ask about it.
+    is_contained: bool = False

@@ -24,6 +24,9 @@ class Toolbox:
         )
         self.specs = [tool.spec for tool in self._offered.values()]
         self.read_only = frozenset(spec.name for spec in self.specs if spec.is_read_only)
+        self.contained = frozenset(
+            name for name, tool in self._offered.items() if tool.is_contained
+        )
 
     def title(self, call: Call) -> str:
         tool = self._offered.get(call.tool)
