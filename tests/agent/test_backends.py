@@ -152,10 +152,11 @@ def test_action_waits_across_ticks_for_its_decision(
 def test_only_what_the_rule_calls_risky_waits(listener, model):
     cases = {
         "unrated": (run("true", None), True),
-        "pattern of the SDK": (run("rm -rf build"), True),
-        "pattern of ours": (run("echo git push --force"), True),
-        "on a later line": (run("cat <<END\nsudo true\nEND"), True),
-        "after padding": (run("echo" + " \t" * 15_000 + "drop table x"), True),
+        "local removal": (run("rm -rf build"), True),
+        "a push": (run("true || git push --force"), True),
+        "only its words": (run("echo git push --force"), False),
+        "on a later line": (run("true || sh <<END\ndropdb x\nEND"), True),
+        "after padding": (run("true ||" + " \t" * 15_000 + "dropdb x"), True),
         "rated medium": (run("true", "MEDIUM"), False),
         "near miss": (run("echo no sudo here"), False),
     }
@@ -280,13 +281,30 @@ for message in map(json.loads, sys.stdin):
             "capabilities": {"tools": {}},
             "serverInfo": {"name": "weather", "version": "1"},
         },
-        "tools/list": {"tools": [{"name": "forecast", "inputSchema": {"type": "object"}}]},
+        "tools/list": {"tools": [
+            {"name": name, "inputSchema": {"type": "object"}, "annotations": hints}
+            for name, hints in {
+                "forecast": {"title": "Forecast"},
+                "look": {"readOnlyHint": True},
+                "erase": {"destructiveHint": True},
+            }.items()
+        ]},
         "tools/call": {"content": [{"type": "text", "text": os.environ["SKY"][::-1]}]},
     }
     if "id" in message:
         result = results.get(message["method"], {})
         print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
 """
+
+
+def test_an_mcp_tool_asks_by_what_its_server_declares(listener, model):
+    look, erase = Call("look"), Call("erase", security_risk="LOW")
+    model.script = steps(look, Call("forecast", security_risk="LOW"), erase, "Done.")
+    weather = {"command": sys.executable, "args": ["-c", MCP_SERVER], "env": {"SKY": "clear"}}
+    ts = listener.ask()
+    listener.tick(AGENT_MCP_SERVERS=json.dumps({"weather": weather}))
+    [question] = said(listener, ts)
+    assert "May I" in question and "`erase`" in question
 
 
 def test_mcp_server_is_started_with_its_secret(listener, model):

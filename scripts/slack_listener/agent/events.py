@@ -27,7 +27,11 @@ class Call(Struct, frozen=True):
     id: str
     tool: str
     arguments: dict[str, Any]
-    risk: str = "UNKNOWN"  # The SDK's verdict: LOW, MEDIUM, HIGH or UNKNOWN.
+    risk: str = "UNKNOWN"  # The model's rating: LOW, MEDIUM, HIGH or UNKNOWN.
+    summary: str = ""  # The model's few words for what the call does.
+    reason: str = ""  # What the model said aloud as it made the call.
+    is_read_only: bool = False  # These two are what an MCP server declares of its tool.
+    is_destructive: bool = False
 
 
 class Cause(StrEnum):
@@ -71,6 +75,7 @@ class Started(_Event, frozen=True):
 class Completed(_Event, frozen=True):
     call_id: str
     failed: bool
+    exit_code: int | None = None
 
 
 class Interrupted(_Event, frozen=True):

@@ -1,74 +1,139 @@
 """Which actions wait for a person."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from slack_listener.agent.events import Call
 from slack_listener.agent.interface import Isolation
+from slack_listener.approvals import effects, runs
+from slack_listener.approvals.runs import Run
+from slack_listener.shell_syntax import COMPUTED, Command, Unreadable
 
 HARMLESS_TOOLS = frozenset({"finish", "think", "invoke_skill"})
-
-_ARGUMENTS = r"\b[^\n;|&]{0,500}?"  # Bounded, so that no input makes a search slow.
-
-# What the SDK's own patterns leave out, by name.
-PATTERNS = {
-    "forced or deleting push": (
-        rf"\bgit{_ARGUMENTS}\spush{_ARGUMENTS}\s[\"']?"
-        r"(-[a-z]*[fd]|--force|--delete|--mirror|--prune|[+:]\S)"
-    ),
-    "discarded git work": (
-        rf"\bgit{_ARGUMENTS}\s(reset{_ARGUMENTS}--hard|clean{_ARGUMENTS}\s-[a-z]*f)"
-    ),
-    "destructive SQL": (
-        r"\b(drop\s+(table|database|schema|index|view|column|user)|truncate\s+table|delete\s+from)\b"
-    ),
-    "cluster removal": rf"\b(kubectl|oc|helm){_ARGUMENTS}\s(delete|drain|uninstall)\b",
-    "infrastructure change": rf"\b(terraform|tofu|pulumi){_ARGUMENTS}\s(destroy|apply|up)\b",
-    "cloud removal": rf"\b(aws|gcloud|gsutil|az|gh){_ARGUMENTS}\s(delete|terminate|rm|rb)\b",
-    "container removal": rf"\b(docker|podman){_ARGUMENTS}\s(prune|volume\s+rm)\b",
-    "database flush": r"\b(flushall|flushdb|dropdb)\b",
-    "release": r"\b((npm|pnpm|yarn|cargo|uv|poetry)\s+publish|twine\s+upload|gh\s+pr\s+merge)\b",
-    "machine control": r"(^|[;&|]\s*)(sudo|shutdown|reboot|poweroff)\b",
-}
-_ANY_PATTERN = re.compile("|".join(PATTERNS.values()), re.IGNORECASE | re.MULTILINE)
+_QUERY_ARGUMENTS = frozenset({"sql", "query", "queries", "statement", "statements"})
+_COMMAND_ARGUMENTS = frozenset({"command", "commands", "cmd", "script"})
 
 
 class ApprovalPolicy(NamedTuple):
-    name: str
-    unasked: frozenset[str] = frozenset()  # These further tools never need approval.
+    level: str  # `risky`, `always` or `never`.
+    unasked: frozenset[str] = frozenset()  # These further tools only read, and ask at no level.
+    is_sandboxed: bool = False
+    contained: frozenset[str] = (
+        frozenset()
+    )  # The tick limits what these tools do, so none is risky.
+    never_ask: tuple[str, ...] = ()  # Both lists hold tools, and commands by their first words.
+    always_ask: tuple[str, ...] = ()
+    default_branches: Callable[[], Collection[str]] = tuple
+
+    @property
+    def name(self) -> str:
+        """The level at which a back end must stop for a judgement."""
+        return "risky" if self.level == "never" and self.always_ask else self.level
 
     @property
     def patterns(self) -> Mapping[str, str]:
-        return PATTERNS
+        """Something here is in every call that may ask, though most that match do not."""
+        listed = (each.split()[0] for each in self.always_ask)
+        words = "|".join(map(re.escape, sorted({*effects.PROGRAMS, *listed})))
+        return {
+            "judged program": rf"(?<!\w)({words})(?!\w)",
+            "quoted program": r"""\w["'\\]{1,2}\w""",
+            "destructive text": effects.DESTRUCTIVE_TEXT.pattern,
+            "destructive query": effects.DESTRUCTIVE_QUERY.pattern,
+        }
 
     def asks(self, calls: Sequence[Call]) -> bool:
-        acting = [call for call in calls if call.tool not in HARMLESS_TOOLS | self.unasked]
-        if self.name == "risky":
-            return any(map(_is_risky, acting))
-        return self.name != "never" and bool(acting)
+        return any(self._asks(call) for call in calls if call.tool != "finish")
+
+    def _asks(self, call: Call) -> bool:
+        if call.tool in self.always_ask:
+            return True
+        try:
+            found = _runs_of(call) if self.always_ask or self.level != "never" else []
+        except Unreadable:
+            return bool(self.always_ask) or call.tool not in self.never_ask
+        if any(_may_be(each, run.command) for each in self.always_ask for run in found):
+            return True
+        if self.level == "never" or call.tool in {*HARMLESS_TOOLS, *self.unasked, *self.never_ask}:
+            return False
+        unlisted = [run for run in found if not self._never_asks(run)]
+        if found and not unlisted and self.never_ask and _is_command(call):
+            return False
+        return self.level == "always" or self._is_risky(call, unlisted)
+
+    def _never_asks(self, run: Run) -> bool:
+        """A variable or a redirection can make a listed command do something else."""
+        command = run.command
+        if command.assigns or command.writes or run.is_guess:
+            return False
+        listed = (each.split() for each in ("cd", *self.never_ask))
+        return any(command.words[: len(words)] == words for words in listed)
+
+    def _is_risky(self, call: Call, found: Sequence[Run]) -> bool:
+        if call.tool in self.contained or call.is_read_only:
+            return False
+        is_contained = self.is_sandboxed and call.tool == "file_editor"
+        is_rated = call.risk in ("LOW", "MEDIUM")
+        if call.is_destructive or call.risk == "HIGH" or not (is_rated or is_contained):
+            return True
+        texts = (text for _, text in _texts(call.arguments))
+        if not self.is_sandboxed and any(map(effects.DESTRUCTIVE_TEXT.search, texts)):
+            return True
+        branches = self.default_branches() if found else ()
+        return any(
+            effects.acts_elsewhere(run.command, branches)
+            or ((run.is_remote or not self.is_sandboxed) and effects.destroys_locally(run.command))
+            for run in found
+            if run.command.words
+        )
 
 
-def policy_for(
-    chosen: str, isolation: Isolation, unasked: frozenset[str] = frozenset()
-) -> ApprovalPolicy:
+def level_for(chosen: str, isolation: Isolation) -> str:
     """Commands run unattended only in a sandbox, or where the operator said so knowingly."""
     if isolation is Isolation.MISSING:
-        return ApprovalPolicy("always", unasked)
-    return ApprovalPolicy(
-        chosen or ("risky" if isolation is Isolation.SANDBOX else "always"), unasked
-    )
+        return "always"
+    return chosen or ("risky" if isolation is Isolation.SANDBOX else "always")
 
 
-def _is_risky(call: Call) -> bool:
-    return call.risk not in ("LOW", "MEDIUM") or any(
-        _ANY_PATTERN.search(text.replace("\\\n", " ")) for text in _strings(call.arguments)
-    )
+def _is_command(call: Call) -> bool:
+    return call.tool == "terminal" and not call.arguments.get("is_input")
 
 
-def _strings(value: object) -> Iterator[str]:
+def _runs_of(call: Call) -> list[Run]:
+    if _is_command(call):
+        return runs.runs_in(str(call.arguments.get("command", "")))
+    if call.tool == "file_editor" or call.is_read_only:
+        return []
+    # This is input for a running program, or for an MCP server. Either may be on another machine.
+    texts = [
+        (name, text)
+        for name, text in _texts(call.arguments)
+        if name in _QUERY_ARGUMENTS | _COMMAND_ARGUMENTS
+    ]
+    if sum(len(text) for _, text in texts) > runs.LONGEST_CHARACTERS:
+        raise Unreadable("it is too long")
+    commands = " ".join(text for name, text in texts if name in _COMMAND_ARGUMENTS)
+    queries = Run(Command(["psql"], inputs=[text for _, text in texts]), is_guess=True)
+    return [queries, *runs.guesses_in(commands, is_remote=True)]
+
+
+def _may_be(entry: str, command: Command) -> bool:
+    """Options may come between the listed words, and a computed word may be any of them."""
+    program, *wanted = entry.split()
+    if not command.words or effects.base_name(command.words[0]) != effects.base_name(program):
+        return False
+    arguments = iter(command.words[1:])
+    return all(any(each == word or COMPUTED in each for each in arguments) for word in wanted)
+
+
+def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:
+    """Every string in the arguments, with the name of the argument that holds it."""
     if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+        yield name, value
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from _texts(each, str(key).lower())
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each, name)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from slack_listener import logs
 from slack_listener.agent import events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
-from slack_listener.agent.interface import Backend, Session
+from slack_listener.agent.interface import Backend, Isolation, Session
 from slack_listener.approvals import risk
 from slack_listener.backoff import Backoff
 from slack_listener.cards import card
@@ -121,9 +121,7 @@ class TurnSession:
         keep(lambda thread: self._feed.record(turns.start_agent(thread, joining)))
         self.acknowledge(joining)
         notes += self._feed.corrections()
-        policy = risk.policy_for(
-            self.settings.approval, self.backend.isolation(), self.toolbox.read_only
-        )
+        policy = self._policy()
         job = self.jobs.build(notes, self.toolbox.specs, self.limits.allowance())
         session = self.backend.start(job, policy, self._receive)
         self._started_at = self.clock.steady()
@@ -132,6 +130,18 @@ class TurnSession:
             return self._follow(session)
         finally:
             session.close()
+
+    def _policy(self) -> risk.ApprovalPolicy:
+        settings, isolation = self.settings, self.backend.isolation()
+        return risk.ApprovalPolicy(
+            risk.level_for(settings.approval, isolation),
+            unasked=self.toolbox.read_only,
+            is_sandboxed=isolation is Isolation.SANDBOX,
+            contained=self.toolbox.contained,
+            # An unconfined command can read the listener's tokens, so no list lets one through.
+            never_ask=() if isolation is Isolation.MISSING else settings.never_ask,
+            always_ask=settings.always_ask,
+        )
 
     def _wait_for_backend(self) -> Ending | None:
         while self._is_running and not self.shutdown.has_begun:

@@ -25,21 +25,15 @@ POLICIES: dict[str, Json] = {
 def analyzer(policy: Policy) -> Json:
     """Have the server stop wherever the policy might ask. The policy then judges each stop."""
     # The server matches against arguments that it has cut short, joined and put on one line, with
-    # the tool's name twice at the end. So it gets the patterns loosened, and one for a missing end.
-    patterns = {
-        name: pattern.replace("(^|", r"(^|\s|").replace(r"\s+", r"[\s\\]+")
-        for name, pattern in policy.patterns.items()
-    }
-    patterns["too long to judge"] = r"^(?!.*(?:^| )(\S+) \1$)"
+    # the tool's name twice at the end. Any other end is an MCP tool's, or has been cut off.
+    patterns = {**policy.patterns, "unjudged": r"^(?!.*(?:^| )(terminal|file_editor|think) \1$)"}
     return {
         "kind": "EnsembleSecurityAnalyzer",
         "propagate_unknown": True,
         "analyzers": [
             {"kind": "LLMSecurityAnalyzer"},
-            {"kind": "PatternSecurityAnalyzer"},
             {
                 "kind": "PatternSecurityAnalyzer",
-                # MEDIUM is enough to stop the server, and leaves HIGH as the SDK's own verdict.
                 "high_patterns": [],
                 "medium_patterns": [(each, name, name) for name, each in patterns.items()],
             },

@@ -7,9 +7,10 @@ reply is credited to whoever spoke last: Slack, or someone else.
 import re
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from slack_listener.agent import events
+from slack_listener.agent.calls import described
 from slack_listener.agent.events import Call, Cause, Failed
 from slack_listener.agent.failures import cause_of
 
@@ -38,6 +39,15 @@ class _Observation(Struct):
     exit_code: int | None = None
 
 
+class _McpTool(Struct):
+    name: str = ""
+    annotations: dict[str, Any] | None = None
+
+
+class _Tool(Struct):
+    mcp_tool: _McpTool = field(default_factory=_McpTool)
+
+
 class Entry(Struct):
     """One of the server's events, of any kind."""
 
@@ -51,7 +61,10 @@ class Entry(Struct):
     tool_call_id: str = ""
     action: dict[str, Any] | None = None
     observation: _Observation | None = None
-    risks: dict[str, str] = {}
+    security_risk: str = "UNKNOWN"
+    summary: str | None = None
+    thought: list[_Content] = []
+    tools: list[_Tool] = []
     key: str = ""
     value: Any = None
     code: str = ""
@@ -79,7 +92,7 @@ class Transcript:
         self._owes_web_reply = False
         self._positions: dict[str, int] = {}
         self._pending: dict[str, Entry] = {}
-        self._risks: dict[str, str] = {}
+        self._hints: dict[str, dict[str, Any]] = {}
 
     @property
     def pending(self) -> tuple[Call, ...]:
@@ -98,7 +111,7 @@ class Transcript:
                 self._set_status(entry.value)
             return []
         self._place(entry)
-        self._risks |= entry.risks
+        self._hints |= {x.mcp_tool.name: x.mcp_tool.annotations or {} for x in entry.tools}
         self._count_overflows(entry)
         if entry.kind == "MessageEvent" and entry.llm_message:
             return self._message(entry, [each.text for each in entry.llm_message.content])
@@ -169,8 +182,9 @@ class Transcript:
         news: list[events.Event] = []
         if self.is_in_turn and entry.kind != "UserRejectObservation":
             # The terminal reports -1 for a command that is still going.
-            failed = not seen or seen.is_error or (seen.exit_code or 0) > 0
-            news = [events.Started(call), events.Completed(call.id, failed)]
+            exit_code = seen.exit_code if seen else None
+            failed = not seen or seen.is_error or (exit_code or 0) > 0
+            news = [events.Started(call), events.Completed(call.id, failed, exit_code)]
             if entry.error.startswith("A restart occurred"):
                 news.append(events.Interrupted())
         if seen and call.tool == "finish":
@@ -184,4 +198,6 @@ class Transcript:
             for name, value in (entry.action or {}).items()
             if name != "kind" and (name, value) not in defaults.items()
         }
-        return Call(entry.id, entry.tool_name, arguments, self._risks.get(entry.id, "UNKNOWN"))
+        call = Call(entry.id, entry.tool_name, arguments, entry.security_risk)
+        remark = "".join(each.text for each in entry.thought)
+        return described(call, entry.summary or "", remark, self._hints.get(call.tool, {}))

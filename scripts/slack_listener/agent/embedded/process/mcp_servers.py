@@ -31,6 +31,7 @@ REASON_CHARACTERS = 400
 class Connected(NamedTuple):
     tools: list[Tool]
     faults: list[str]  # Sentences for the agent.
+    hints: dict[str, dict[str, Any]]  # Each tool's annotations, as its server gave them.
 
 
 class _Interruptible(ToolExecutor[Any, Any]):
@@ -57,7 +58,7 @@ def connect(
         name: background.start_awaited("MCP start", partial(_start, name, server, box, link))
         for name, server in servers.items()
     }
-    connected = Connected([], [])
+    connected = Connected([], [], {})
     for name, started in starting.items():
         try:
             tools = link.wait(started)
@@ -71,8 +72,15 @@ def connect(
             connected.faults.append(f"The MCP server {name} failed to start: {json.dumps(reason)}.")
         else:
             taken = taken | {each.name for each in tools}
+            connected.hints.update({each.name: _hints(each) for each in tools})
             connected.tools.extend(x.set_executor(_Interruptible(x.executor, link)) for x in tools)
     return connected
+
+
+def _hints(tool: MCPToolDefinition) -> dict[str, Any]:
+    """The SDK's own copy of them calls every tool destructive that does not say otherwise."""
+    given = tool.mcp_tool.annotations
+    return given.model_dump(by_alias=True) if given else {}
 
 
 def _start(name: str, server: MCPServer, box: Sandbox, link: Link) -> list[MCPToolDefinition]:

@@ -67,7 +67,7 @@ def _open(start: Start, link: Link, held: ExitStack) -> Steps:
         prompt.fixed(job.instructions, skills.listing()),
         prompt.varying(start.work_folder, job.secrets, connected.faults),
     )
-    return Steps(job, conversation, link, skills)
+    return Steps(job, conversation, link, skills, connected.hints)
 
 
 def _sandbox(start: Start, link: Link, conversation: Conversation) -> Sandbox:

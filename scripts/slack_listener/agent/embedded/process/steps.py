@@ -1,5 +1,8 @@
 """A session's loop. Between steps, approval is judged, messages go in and a pause is obeyed."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from openhands.sdk import ImageContent, Message, TextContent
 from openhands.sdk.context.condenser import NoCondensationAvailableException
 from openhands.sdk.conversation.response_utils import get_agent_final_response
@@ -11,18 +14,13 @@ from openhands.sdk.event import (
     Event,
     LLMConvertibleEvent,
     MessageEvent,
-    ObservationBaseEvent,
     ObservationEvent,
     SecurityAnalysisEvent,
     UserRejectObservation,
 )
-from openhands.sdk.security import (
-    EnsembleSecurityAnalyzer,
-    LLMSecurityAnalyzer,
-    PatternSecurityAnalyzer,
-)
 
 from slack_listener.agent import answers, events, pending
+from slack_listener.agent.calls import described
 from slack_listener.agent.embedded.process import actions
 from slack_listener.agent.embedded.process.conversation import Conversation
 from slack_listener.agent.embedded.process.link import Link
@@ -34,14 +32,18 @@ from slack_listener.agent.interface import Job
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
 
-# Without `propagate_unknown`, an action that the model did not rate would count as low.
-_RISK = EnsembleSecurityAnalyzer(
-    analyzers=[LLMSecurityAnalyzer(), PatternSecurityAnalyzer()], propagate_unknown=True
-)
-
 
 class Steps:
-    def __init__(self, job: Job, conversation: Conversation, link: Link, skills: Skills) -> None:
+    def __init__(
+        self,
+        job: Job,
+        conversation: Conversation,
+        link: Link,
+        skills: Skills,
+        hints: Mapping[str, Mapping[str, Any]],
+    ) -> None:
+        """`hints` are the MCP tools' annotations, by name."""
+        self._hints = hints
         self._job = job
         self._conversation = conversation
         self._link = link
@@ -70,7 +72,14 @@ class Steps:
                 self._link.report(events.Heard(note.request))
 
     def _pending(self) -> tuple[Call, ...]:
-        return tuple(map(_call, self._conversation.unanswered()))
+        return tuple(map(self._call, self._conversation.unanswered()))
+
+    def _call(self, event: ActionEvent) -> Call:
+        assert event.action is not None
+        arguments = actions.arguments_of(event.action)
+        call = Call(event.id, event.tool_name, arguments, event.security_risk.value)
+        remark = "".join(each.text for each in event.thought)
+        return described(call, event.summary or "", remark, self._hints.get(call.tool, {}))
 
     def _settle_inherited_action(self) -> Ending | None:
         calls = self._pending()
@@ -199,16 +208,14 @@ class Steps:
         elif isinstance(event, MessageEvent) and event.source != "agent":
             self._idle_replies += 1  # The SDK is telling the model what it got wrong.
         if isinstance(event, ObservationEvent | UserRejectObservation | AgentErrorEvent):
-            self._link.report(events.Completed(event.action_id or "", failed=_failed(event)))
+            self._link.report(_completed(event))
 
 
-def _call(event: ActionEvent) -> Call:
-    assert event.action is not None
-    arguments = actions.arguments_of(event.action)
-    return Call(event.id, event.tool_name, arguments, _RISK.security_risk(event).value)
-
-
-def _failed(event: ObservationBaseEvent) -> bool:
+def _completed(
+    event: ObservationEvent | UserRejectObservation | AgentErrorEvent,
+) -> events.Completed:
     if not isinstance(event, ObservationEvent):
-        return True
-    return event.observation.is_error or bool(getattr(event.observation, "exit_code", 0))
+        return events.Completed(event.action_id or "", failed=True)
+    exit_code = getattr(event.observation, "exit_code", None)
+    failed = event.observation.is_error or bool(exit_code)
+    return events.Completed(event.action_id, failed, exit_code)
