@@ -88,4 +88,4 @@ def test_repository_that_cannot_be_cloned_is_a_clear_failure(listener):
     ts = listener.ask()
     listener.tick(AGENT_REPOSITORY=str(listener.folder / "missing"))
     assert listener.answers(ts) == [failures.NOTICES[Cause.REPOSITORY]]
-    assert "does not exist" in listener.log
+    assert "missing' does not appear to be a git repository" in listener.log

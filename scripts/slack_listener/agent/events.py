@@ -99,6 +99,12 @@ class LimitReached(_Event, frozen=True):
     notice: str  # For the thread, in the listener's own words.
 
 
+class SetUpFailed(_Event, frozen=True):
+    """The command that installs dependencies failed. The agent is told, and starts anyway."""
+
+    last_lines: str  # Untrusted text.
+
+
 class Answered(_Event, frozen=True):
     text: str
 
@@ -126,4 +132,15 @@ class Died(_Event, frozen=True):
 
 
 Ending = Answered | Waiting | Paused | Failed | Died
-Event = Heard | Spent | Started | Completed | Interrupted | Query | Retrying | LimitReached | Ending
+Event = (
+    Heard
+    | Spent
+    | Started
+    | Completed
+    | Interrupted
+    | Query
+    | Retrying
+    | LimitReached
+    | SetUpFailed
+    | Ending
+)

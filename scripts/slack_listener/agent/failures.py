@@ -41,7 +41,7 @@ NOTICES = {
     ),
     Cause.STUCK: "I was going in circles, so I stopped. Reply with a hint or another approach.",
     Cause.REPOSITORY: (
-        "I could not clone this channel's repository. Ask whoever runs me to read my log."
+        "I could not check out this channel's repository. Ask whoever runs me to read my log."
     ),
     Cause.SETUP: "I could not start. Ask whoever runs me to run `doctor` and read my log.",
     Cause.CRASHED: (

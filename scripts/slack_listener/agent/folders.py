@@ -18,11 +18,11 @@ LISTED_ENTRIES = 1000
 _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-class ThreadFolder:
+class SandboxFolder:
     """The agent writes in `agent_owned` and reads `attachments`. The rest is out of its reach."""
 
-    def __init__(self, state_dir: Path, thread: ThreadKey) -> None:
-        self.root = state_dir / "threads" / f"{thread.channel}-{thread.ts}"
+    def __init__(self, root: Path) -> None:
+        self.root = root
         self.attachments = self.root / "attachments"
         self.sending = self.root / "sending"
         self.conversations = self.root / "conversations"
@@ -31,12 +31,20 @@ class ThreadFolder:
         self.tmp = self.root / "tmp"
         self.shared_memory = self.root / "shm"  # The sandbox's /dev/shm, emptied for each session.
         self.agent_owned = (self.work, self.home, self.tmp)
+        # If this link to a set-up's result exists, `work` and `home` hold only changes to it.
+        self.base = self.root / "base"
+        self.overlays = self.root / "overlays"  # The kernel's scratch space for those changes.
 
     def create(self) -> None:
         for folder in (self.attachments, self.sending, self.conversations, *self.agent_owned):
             folder.mkdir(parents=True, exist_ok=True)
         for folder in self.agent_owned:
             _unlock(folder)
+
+
+class ThreadFolder(SandboxFolder):
+    def __init__(self, state_dir: Path, thread: ThreadKey) -> None:
+        super().__init__(state_dir / "threads" / f"{thread.channel}-{thread.ts}")
 
 
 class Listed(NamedTuple):

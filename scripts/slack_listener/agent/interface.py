@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from slack_listener.agent.checkout.changes import Commits, Diff
+from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.events import Call, Event, Usage
 from slack_listener.thread_key import ThreadKey
 
@@ -81,7 +83,9 @@ class Job(Struct, frozen=True):
     llm: dict[str, str]  # LLM_* variables, and the provider's own credentials.
     secrets: dict[str, str]
     instructions: str
-    repository: str = ""  # To be cloned as `repository` in the working directory, once.
+    repositories: tuple[Repository, ...] = ()  # Each is cloned into the working directory, once.
+    setup: str = ""  # As in AGENT_SETUP.
+    github_url: str = "https://github.com"  # The only git host that GITHUB_TOKEN is offered to.
     skills: tuple[str, ...] = ()
     mcp_servers: dict[str, Any] = {}
     tools: tuple[ToolSpec, ...] = ()
@@ -147,13 +151,34 @@ class Backend(Protocol):
         Safe to repeat after a crash. Links are not followed.
         """
 
+    def commits(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> Commits:
+        """The checkout's commits beyond its base branch. It blocks, and may be called in a turn.
+
+        Raises CheckoutFailed if there is no such checkout, or if they take more than the limit.
+        """
+
+    def diff(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> Diff:
+        """As `commits`, for all changes, untracked files included. It is cut at the limit."""
+
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Delete what is kept of a pruned thread, other than its folder on this machine."""
 
     def prune(
         self, channels: Collection[str], kept: Collection[ThreadKey], unused_seconds: float
     ) -> None:
-        """Delete the repository caches that have gone unused for so long.
+        """Delete the mirrors that have gone unused for so long, and outdated set-ups.
 
         A server also loses the unused folders of these channels' threads, other than those `kept`.
         """

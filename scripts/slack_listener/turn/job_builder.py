@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from slack_listener.agent import pending
+from slack_listener.agent.checkout.repositories import repositories_of
 from slack_listener.agent.events import Usage
 from slack_listener.agent.interface import Job, Note, ToolSpec, Verdict
 from slack_listener.settings import Settings
@@ -31,7 +32,6 @@ class JobBuilder:
         leased, settings = self._leased, self._settings
         assert leased.thread.conversation
         model = {"LLM_MODEL": settings.model} if settings.model else {}
-        cloned = prompt.REPOSITORY if settings.repositories else ""
         return Job(
             thread=leased.key,
             conversation=leased.thread.conversation,
@@ -39,8 +39,10 @@ class JobBuilder:
             notes=tuple(notes),
             llm={**self._model_variables(), **model},
             secrets=settings.secrets_for_agent,
-            instructions="\n\n".join(filter(None, (prompt.SYSTEM, cloned, settings.instructions))),
-            repository=next(iter(settings.repositories), ""),
+            instructions="\n\n".join(filter(None, (prompt.SYSTEM, settings.instructions))),
+            repositories=repositories_of(settings),
+            setup=settings.setup,
+            github_url=settings.github_url,
             skills=tuple(map(str, settings.skills)),
             mcp_servers=self._mcp_servers(),
             tools=tuple(tools),

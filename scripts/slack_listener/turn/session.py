@@ -19,6 +19,7 @@ from slack_listener.notes.feed import NoteFeed
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
 from slack_listener.shutdown import Shutdown
+from slack_listener.slack import markup
 from slack_listener.threads import deliveries, markers, turns, wording
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Request
@@ -240,6 +241,8 @@ class TurnSession:
                 self.toolbox.serve(event, session.reply)
             case events.LimitReached(notice) if notice not in self._limits_told:
                 self._tell_of_limit(notice)
+            case events.SetUpFailed(last_lines) if self.settings.reply_mode != "none":
+                self._tell_of_failed_set_up(last_lines)
 
     def _check_budget(self, session: Session) -> None:
         if not self._over_budget:
@@ -256,6 +259,13 @@ class TurnSession:
             )
             self.leased.apply(deliveries.add, [Post(marker, notice)])
         self._limits_told.add(notice)
+
+    def _tell_of_failed_set_up(self, last_lines: str) -> None:
+        turn = self.leased.turn
+        shown = markup.inert(markup.fenced(self.problems.mask(last_lines)))
+        notice = f"The set-up failed, so dependencies may be missing. Its last lines:\n{shown}"
+        marker = markers.about(turn.requests[0], f"setup{turn.sessions}")
+        self.leased.apply(deliveries.add, [Post(marker, notice)])
 
     def _title(self, call: Call) -> str:
         assert self.leased.thread.conversation

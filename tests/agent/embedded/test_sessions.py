@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from slack_listener import logs
+from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.events import (
     Answered,
@@ -66,7 +67,7 @@ def test_stopping_ends_a_clone(agent):
 
     with http_server(hang) as url:
         thread = agent.thread()
-        running = thread.start("hello", repository=f"{url}/slow.git")
+        running = thread.start("hello", repositories=(Repository(f"{url}/slow.git"),))
         assert asked.wait(60)
         running.session.close()
         agent.backend.cancel(thread.conversation)

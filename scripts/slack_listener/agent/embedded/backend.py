@@ -4,13 +4,20 @@ import os
 import threading
 import uuid
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from slack_listener import logs
-from slack_listener.agent import folders, repository
+from slack_listener.agent import folders
+from slack_listener.agent.checkout import changes, prepared
+from slack_listener.agent.checkout.git import Git
+from slack_listener.agent.checkout.local import LocalCheckout
+from slack_listener.agent.checkout.reading import reader
+from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
-from slack_listener.agent.embedded.session import EmbeddedSession, crash_mark
+from slack_listener.agent.embedded.session import EmbeddedSession, Plan, crash_mark
 from slack_listener.agent.embedded.wire import Start
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
@@ -61,16 +68,12 @@ class EmbeddedBackend:
     def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> EmbeddedSession:
         folder = self._folder(job.thread)
         folder.create()
-        start = Start(
-            job,
-            str(self._settings.state_dir),
-            spec.spec_for(self._settings, job),
-            self.work_folder(job.thread, job.conversation),
-        )
+        checkout = LocalCheckout(self._settings, job, self._isolation, report)
+        plan = Plan(job, folder, checkout, partial(self._start_of, job))
         if crash_mark(folder).exists():
-            return self._start_apart(start, policy, report)
+            return self._start_apart(plan, policy, report)
         self._release_host_for_suspects()
-        return EmbeddedSession(self._live_host(), start, policy, report)
+        return EmbeddedSession(self._live_host(), plan, policy, report)
 
     def cancel(self, conversation: Conversation) -> None:
         """Nothing to do: all work ends with its session."""
@@ -78,13 +81,37 @@ class EmbeddedBackend:
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         folders.take_outbox(self._folder(thread), into)
 
+    def commits(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> changes.Commits:
+        work = self.work_folder(thread, conversation)
+        with reader(self._settings, thread, self._isolation) as shell:
+            return changes.commits(shell, work, repository, limit_bytes)
+
+    def diff(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> changes.Diff:
+        work = self.work_folder(thread, conversation)
+        with reader(self._settings, thread, self._isolation) as shell:
+            return changes.diff(shell, work, repository, limit_bytes)
+
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Nothing to do: all that is kept of a thread is in its folder."""
 
     def prune(
         self, channels: Collection[str], kept: Collection[ThreadKey], unused_seconds: float
     ) -> None:
-        repository.prune_caches(self._settings.state_dir, unused_seconds)
+        with Git(self._settings) as git:
+            git.prune(unused_seconds)
+        prepared.prune(self._settings.state_dir)
 
     def link(self, conversation: Conversation) -> str:
         return ""
@@ -104,6 +131,15 @@ class EmbeddedBackend:
     def _folder(self, thread: ThreadKey) -> ThreadFolder:
         return ThreadFolder(self._settings.state_dir, thread)
 
+    def _start_of(self, job: Job, guidance: str) -> Start:
+        instructions = "\n\n".join(filter(None, (job.instructions, guidance)))
+        return Start(
+            replace(job, instructions=instructions),
+            str(self._settings.state_dir),
+            spec.spec_for(self._settings, job, self._isolation),
+            self.work_folder(job.thread, job.conversation),
+        )
+
     def _live_host(self) -> Host:
         with self._lock:
             if self._host and self._host.has_exited and not self._host.started.exception():
@@ -119,7 +155,7 @@ class EmbeddedBackend:
             self._host = None
 
     def _start_apart(
-        self, start: Start, policy: Policy, report: Callable[[Event], None]
+        self, plan: Plan, policy: Policy, report: Callable[[Event], None]
     ) -> EmbeddedSession:
         """Any turn of a dead process may be what killed it, so each gets a process to itself."""
         with self._lock:
@@ -128,7 +164,7 @@ class EmbeddedBackend:
                 self._host_for_suspects = None
             host = self._host_for_suspects or Host(self._home, keeps_apart=True)
             self._host_for_suspects = host
-            self._suspects.append(EmbeddedSession(host, start, policy, report))
+            self._suspects.append(EmbeddedSession(host, plan, policy, report))
             return self._suspects[-1]
 
     def _release_host_for_suspects(self) -> None:

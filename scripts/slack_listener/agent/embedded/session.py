@@ -1,19 +1,21 @@
-"""The tick's end of one session: clone, hand the job over, and pass on what happens."""
+"""The tick's end of one session: check out, hand the job over, and pass on what happens."""
 
 import queue
 import threading
 from collections.abc import Callable
 from concurrent import futures
 from pathlib import Path
+from typing import NamedTuple
 
 from slack_listener import background, logs
-from slack_listener.agent import repository
+from slack_listener.agent.checkout.local import LocalCheckout
+from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.embedded import wire
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.embedded.wire import Order, Start, Wire
 from slack_listener.agent.events import Answered, Cause, Died, Ending, Event, Failed, Paused
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Note, Policy
+from slack_listener.agent.interface import Job, Note, Policy
 from slack_listener.errors import SetupError
 
 CLOSE_SECONDS = 15
@@ -24,17 +26,23 @@ def crash_mark(folder: ThreadFolder) -> Path:
     return folder.root / "crashed"
 
 
+class Plan(NamedTuple):
+    job: Job
+    folder: ThreadFolder
+    checkout: LocalCheckout
+    start: Callable[[str], Start]  # It is given what the ready checkout has to tell the agent.
+
+
 class EmbeddedSession:
     def __init__(
-        self, host: Host, start: Start, policy: Policy, report: Callable[[Event], None]
+        self, host: Host, plan: Plan, policy: Policy, report: Callable[[Event], None]
     ) -> None:
-        job, state_dir = start.job, Path(start.state_dir)
         self._host = host
-        self._start = start
+        self._plan = plan
+        self._start: Start | None = None
         self._policy = policy
         self._report = report
-        self._folder = ThreadFolder(state_dir, job.thread)
-        self._cloning = repository.Cloning(job.repository, state_dir, self._folder, job.secrets)
+        self._folder = plan.folder
         self._orders: queue.SimpleQueue[Order | None] = queue.SimpleQueue()
         self._wire: Wire | None = None
         self._is_closed = False
@@ -55,7 +63,7 @@ class EmbeddedSession:
 
     def pause(self) -> None:
         self._orders.put(wire.Pause())
-        if not self._start.job.verdict:  # An approval is used up by now, so its action must run.
+        if not self._plan.job.verdict:  # An approval is used up by now, so its action must run.
             self._call_off()
 
     hand_over = pause
@@ -75,7 +83,7 @@ class EmbeddedSession:
         with self._lock:
             if not self._called_off.done():
                 self._called_off.set_result(None)
-        self._cloning.cancel()
+        self._plan.checkout.cancel()
 
     def _run(self) -> None:
         try:
@@ -90,9 +98,8 @@ class EmbeddedSession:
 
     def _prepare(self) -> Ending | None:
         try:
-            if self._start.job.repository:
-                self._cloning.run()
-        except (repository.CloneFailed, OSError) as error:
+            self._start = self._plan.start(self._plan.checkout.make_ready())
+        except CheckoutFailed as error:
             return Paused() if self._called_off.done() else Failed(Cause.REPOSITORY, str(error))
         futures.wait([self._host.started, self._called_off], return_when=futures.FIRST_COMPLETED)
         with self._lock:
@@ -135,7 +142,7 @@ class EmbeddedSession:
                 self.reply(wire.ASK if self._policy.asks(report.calls) else wire.RUN)
             elif isinstance(report, wire.LogLine):
                 log = logs.warning if report.is_warning else logs.info
-                log(report.event, thread=self._start.job.thread, **report.fields)
+                log(report.event, thread=self._plan.job.thread, **report.fields)
             else:
                 self._report(report)
         return None

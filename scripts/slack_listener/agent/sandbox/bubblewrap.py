@@ -1,17 +1,19 @@
 """Starting a supervisor with its own files, processes and network.
 
-Only options that bubblewrap 0.6 has are used.
+Overlays need bubblewrap 0.11, and are used only where they work. All else needs only 0.6.
 """
 
 import os
 import shutil
 import subprocess
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from slack_listener.agent import folders
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.sandbox import paths, system_calls
 from slack_listener.agent.sandbox.processes import Supervisor
 
@@ -32,13 +34,36 @@ _TELLING_FILES = ("/proc/cmdline", "/proc/keys")
 
 def obstacle() -> str:
     """Why bubblewrap cannot make a sandbox here, or nothing if it can."""
-    if not _program():
-        return NOT_INSTALLED
-    command = [*_namespaces(shares_network=False), "--ro-bind", "/", "/", *_KERNEL_FOLDERS]
+    return _try((), ":") if _program() else NOT_INSTALLED
+
+
+@cache
+def has_overlays(state_dir: Path) -> bool:
+    """It depends on bubblewrap, the kernel and the file system, so it is found by trying."""
+    top = state_dir / f"overlay-{uuid.uuid4().hex}"
+    lower, trial = SandboxFolder(top / "lower"), SandboxFolder(top / "trial")
+    try:
+        (lower.work / "old" / "file").mkdir(parents=True)
+        trial.create()
+        trial.base.symlink_to(lower.root)
+        # The second view is that of a reader during a turn, which some kernels refuse.
+        views = (
+            *(*_writable(trial, trial.work), str(trial.home)),
+            *(*_read_only(trial), str(trial.tmp)),
+        )
+        script = "rm -r old && mkdir old && [ ! -e old/file ]"
+        return not _try((*views, "--chdir", str(trial.home)), script)
+    finally:
+        folders.remove(top)
+
+
+def _try(mounts: Sequence[str], script: str) -> str:
+    """The complaint, if the script cannot be run in a sandbox."""
+    command = [*_namespaces(shares_network=False), "--ro-bind", "/", "/", *mounts, *_KERNEL_FOLDERS]
     try:
         tried = subprocess.run(
-            [*command, "/bin/sh", "-c", ":"],
-            env={},
+            [*command, "/bin/sh", "-c", script],
+            env={"PATH": os.environ.get("PATH", os.defpath)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -52,11 +77,15 @@ def obstacle() -> str:
     return ""
 
 
-def start(folder: ThreadFolder, view: paths.View, *, shares_network: bool) -> Supervisor:
+def start(
+    folder: SandboxFolder, view: paths.View, shown: SandboxFolder | None, *, shares_network: bool
+) -> Supervisor:
+    """The working directory of `shown` takes the place of the folder's own, read-only."""
     files = _ACCOUNTS if shares_network else _ACCOUNTS | _OWN_HOSTS
     with ExitStack() as opened:
         contents = {name: _in_memory(text, opened) for name, text in files.items()}
-        command = [*_namespaces(shares_network), *_mounts(folder, view, contents)]
+        work = _read_only(shown) if shown else _writable(folder, folder.work)
+        command = [*_namespaces(shares_network), *_mounts(folder, work, view, contents)]
         supervisor = Supervisor(command, list(contents.values()))
     supervisor.confine(system_calls.call_filter(), None, owns_devices=_is_root())
     return supervisor
@@ -82,7 +111,9 @@ def _namespaces(shares_network: bool) -> list[str]:
     ]
 
 
-def _mounts(folder: ThreadFolder, view: paths.View, contents: Mapping[str, int]) -> Iterator[str]:
+def _mounts(
+    folder: SandboxFolder, work: Sequence[str], view: paths.View, contents: Mapping[str, int]
+) -> Iterator[str]:
     shown = {path: ("--ro-bind-try", str(path)) for path in view.readable}
     shown |= {link: ("--symlink", str(target)) for link, target in view.links.items()}
     # Paths that were written down without this sandbox, as in a virtual environment, still work.
@@ -97,22 +128,40 @@ def _mounts(folder: ThreadFolder, view: paths.View, contents: Mapping[str, int])
     for name in filter(os.path.exists, _TELLING_FILES):
         yield from ("--ro-bind", os.devnull, name)
     yield from ("--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu")
-    yield from _own_folders(folder)
+    yield from _own_folders(folder, work)
     in_tmp = [path for path in shown if paths.TMP in path.parents]
     yield from _mounts_in_tmp(folder, {path: shown[path] for path in in_tmp})
     # These two are kept in memory, where no cap would count what is written.
     yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
 
 
-def _own_folders(folder: ThreadFolder) -> Iterator[str]:
-    for own in (folder.work, folder.home, folder.tmp):
-        yield from ("--bind", str(own), str(paths.ROOT / own.name))
+def _writable(folder: SandboxFolder, own: Path) -> tuple[str, ...]:
+    """The options that mount `work` or `home`, all but the place."""
+    if not folder.base.is_symlink():
+        return ("--bind", str(own))
+    scratch = folder.overlays / own.name
+    scratch.mkdir(parents=True, exist_ok=True)
+    return ("--overlay-src", str(folder.base / own.name), "--overlay", str(own), str(scratch))
+
+
+def _read_only(folder: SandboxFolder) -> tuple[str, ...]:
+    """Two writable overlays must not share their changes, so here those are one more layer."""
+    if not folder.base.is_symlink():
+        return ("--ro-bind", str(folder.work))
+    lower = folder.base / folder.work.name
+    return ("--overlay-src", str(lower), "--overlay-src", str(folder.work), "--ro-overlay")
+
+
+def _own_folders(folder: SandboxFolder, work: Sequence[str]) -> Iterator[str]:
+    yield from (*work, str(paths.ROOT / folder.work.name))
+    yield from (*_writable(folder, folder.home), str(paths.ROOT / folder.home.name))
+    yield from ("--bind", str(folder.tmp), str(paths.ROOT / folder.tmp.name))
     yield from ("--ro-bind", str(folder.attachments), str(paths.ROOT / folder.attachments.name))
     yield from ("--bind", str(folder.tmp), str(paths.TMP))
     yield from ("--bind", str(folder.shared_memory), "/dev/shm")
 
 
-def _mounts_in_tmp(folder: ThreadFolder, shown: Mapping[Path, Sequence[str]]) -> Iterator[str]:
+def _mounts_in_tmp(folder: SandboxFolder, shown: Mapping[Path, Sequence[str]]) -> Iterator[str]:
     """The agent writes /tmp, and bubblewrap would follow its links while it makes mount points.
 
     So each top-level name there is cleared first, and covered before anything goes below it.

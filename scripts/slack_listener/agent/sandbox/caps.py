@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from slack_listener import background
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.sandbox import usage
 from slack_listener.agent.sandbox.disk import DiskUse, Shortage
 from slack_listener.agent.sandbox.spec import MB, Caps
@@ -40,7 +40,7 @@ class CapWatch:
     """
 
     def __init__(
-        self, caps: Caps, folder: ThreadFolder, enforce: Callable[[Breach, bool], None]
+        self, caps: Caps, folder: SandboxFolder, enforce: Callable[[Breach, bool], None]
     ) -> None:
         self._caps = caps
         self._disk = DiskUse(folder, caps.disk_bytes)

@@ -5,7 +5,7 @@ from concurrent.futures import Future, wait
 from enum import Enum, auto
 
 from slack_listener import background
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.sandbox import usage
 
 COUNT_SECONDS = 10  # Files are counted this often, and sooner if free space has fallen enough.
@@ -24,7 +24,7 @@ class DiskUse:
     command that deletes its files. The methods are for one caller at a time.
     """
 
-    def __init__(self, folder: ThreadFolder, cap_bytes: int) -> None:
+    def __init__(self, folder: SandboxFolder, cap_bytes: int) -> None:
         self._folder = folder
         self._cap_bytes = cap_bytes
         self._stored: int | None = None

@@ -1,12 +1,11 @@
-"""The variables of every program in a sandbox. Nothing else of the listener's is inherited."""
+"""The variables that every sandbox has. Nothing else of the listener's is inherited."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Isolation, Job
-from slack_listener.agent.repository import git_variables
+from slack_listener.agent.folders import SandboxFolder
+from slack_listener.agent.interface import Isolation
 from slack_listener.agent.sandbox import machine
 from slack_listener.agent.sandbox.network.rules import Rules
 from slack_listener.agent.sandbox.paths import View, seen_by_agent
@@ -21,7 +20,6 @@ _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     "GIT_EDITOR": "true",
     "GIT_SSH_COMMAND": "ssh -o BatchMode=yes",
-    "GH_PROMPT_DISABLED": "1",
     "PIP_NO_INPUT": "1",
     "npm_config_yes": "true",
     "npm_config_progress": "false",
@@ -30,7 +28,7 @@ _UNATTENDED = {
 
 
 def variables(
-    job: Job, folder: ThreadFolder, isolation: Isolation, view: View, network: Sequence[str]
+    folder: SandboxFolder, isolation: Isolation, view: View, network: Sequence[str]
 ) -> dict[str, str]:
     home = seen_by_agent(folder, folder.home, isolation)
     rules = Rules.parse(network)
@@ -48,9 +46,6 @@ def variables(
         **{f"{scheme.upper()}_PROXY": address for scheme, address in proxies.items()},
         "NODE_USE_ENV_PROXY": "1",
         "UV_LINK_MODE": "copy",  # Its cache is on another mount, and it would warn each time.
-        **git_variables(job.secrets),
-        **job.environment,
-        **job.secrets,
     }
 
 

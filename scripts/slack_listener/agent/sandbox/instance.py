@@ -6,13 +6,14 @@ from io import FileIO
 from pathlib import Path
 
 from slack_listener.agent import folders
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.interface import Isolation
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.agent.sandbox.caps import Breach, CapWatch
 from slack_listener.agent.sandbox.network.proxy import Proxy
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Rules
 from slack_listener.agent.sandbox.paths import View
-from slack_listener.agent.sandbox.processes import Process, Supervisor
+from slack_listener.agent.sandbox.processes import Process, SandboxFailed, Supervisor
 from slack_listener.agent.sandbox.spec import Spec
 
 NOTES_PER_RESULT = 4
@@ -40,7 +41,10 @@ class Notes:
 
 class Instance:
     def __init__(
-        self, spec: Spec, on_limit: Callable[[str], object], on_host: Callable[[str, bool], object]
+        self,
+        spec: Spec,
+        on_limit: Callable[[str], object] = lambda notice: None,
+        on_host: Callable[[str, bool], object] = lambda host, is_allowed: None,
     ) -> None:
         self.work = spec.seen(spec.folder.work)
         self.tmp = spec.seen(spec.folder.tmp)
@@ -123,8 +127,14 @@ class Instance:
 def _start_supervisor(spec: Spec, rules: Rules) -> Supervisor:
     links = {Path(link): Path(target) for link, target in spec.links.items()}
     view = View([*map(Path, spec.readable)], links)
+    shown = SandboxFolder(Path(spec.shown)) if spec.shown else None
+    base = (shown or spec.folder).base
+    if base.is_symlink() and not (base.exists() and spec.isolation is Isolation.SANDBOX):
+        missing = "bubblewrap" if base.exists() else f"the folder {base.resolve()}"
+        raise SandboxFailed(f"this thread's files are an overlay, which needs {missing}")
     if spec.isolation is Isolation.SANDBOX:
-        return bubblewrap.start(spec.folder, view, shares_network=rules.is_open)
+        return bubblewrap.start(spec.folder, view, shown, shares_network=rules.is_open)
+    view.readable.extend([shown.work] if shown else [])
     if spec.isolation is Isolation.LANDLOCK:
         from slack_listener.agent.sandbox import landlock  # Its binding exists only on Linux.
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import py_landlock
 from py_landlock import AccessFs, abi
 
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.sandbox import paths, system_calls
 from slack_listener.agent.sandbox.processes import Supervisor
 
@@ -30,7 +30,7 @@ def is_available() -> bool:
         return False
 
 
-def start(folder: ThreadFolder, view: paths.View) -> Supervisor:
+def start(folder: SandboxFolder, view: paths.View) -> Supervisor:
     """The supervisor stays outside the rules, so that its programs cannot signal or trace it."""
     version = py_landlock.get_abi_version()
     handled = abi.get_supported_fs(version)
@@ -47,7 +47,7 @@ def start(folder: ThreadFolder, view: paths.View) -> Supervisor:
     return supervisor
 
 
-def _grants(folder: ThreadFolder, view: paths.View) -> Iterator[tuple[Path, AccessFs]]:
+def _grants(folder: SandboxFolder, view: paths.View) -> Iterator[tuple[Path, AccessFs]]:
     for path in (*view.readable, folder.attachments, Path("/proc"), Path("/sys")):
         yield path, _READ_FOLDER if path.is_dir() else _READ_FILE
     for name in _DEVICES:

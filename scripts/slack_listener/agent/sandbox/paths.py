@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.interface import Isolation
 
 ROOT = Path("/thread")
@@ -22,7 +22,7 @@ class View(NamedTuple):
         return is_within(folder, names) or any(name.parent == folder for name in names)
 
 
-def seen_by_agent(folder: ThreadFolder, path: Path, isolation: Isolation) -> str:
+def seen_by_agent(folder: SandboxFolder, path: Path, isolation: Isolation) -> str:
     """The agent's name for a path in the thread's folder. In a sandbox, all threads share it."""
     if isolation is not Isolation.SANDBOX:
         return str(path)

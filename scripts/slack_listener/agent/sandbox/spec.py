@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from slack_listener.agent.folders import ThreadFolder
+from slack_listener.agent.checkout import credentials, mirrors
+from slack_listener.agent.folders import SandboxFolder, ThreadFolder
 from slack_listener.agent.interface import Isolation, Job
 from slack_listener.agent.sandbox import environment, machine, paths
 from slack_listener.agent.sandbox.probe import probe
 from slack_listener.settings import Settings, checkout
-from slack_listener.thread_key import ThreadKey
 
 MB = 1_000_000
 
@@ -23,30 +23,38 @@ class Caps(Struct, frozen=True):
 
 class Spec(Struct, frozen=True):
     isolation: Isolation
-    state_dir: str
-    thread: ThreadKey
+    root: str  # Of its folder.
     readable: tuple[str, ...]  # Files and folders of this machine, seen at their own paths.
     links: dict[str, str]  # Links that lead to them, with their targets.
     environment: dict[str, str]  # Of every program, secrets included.
     network: tuple[str, ...]
     proxies: dict[str, str]  # This machine's own, by scheme, and its exceptions under `no`.
     caps: Caps
+    shown: str = ""  # Another sandbox's folder. Its working directory is then seen, read-only.
 
     @property
-    def folder(self) -> ThreadFolder:
-        return ThreadFolder(Path(self.state_dir), self.thread)
+    def folder(self) -> SandboxFolder:
+        return SandboxFolder(Path(self.root))
 
     def seen(self, path: Path) -> str:
         return paths.seen_by_agent(self.folder, path, self.isolation)
 
     def __repr__(self) -> str:
-        return f"Spec({self.thread}, {self.isolation.value})"  # The fields hold secrets.
+        return f"Spec({self.root}, {self.isolation.value})"  # The fields hold secrets.
 
 
-def spec_for(settings: Settings, job: Job, isolation: Isolation | None = None) -> Spec:
-    """Without `isolation`, it is the best that this machine offers."""
+def spec_for(
+    settings: Settings,
+    job: Job,
+    isolation: Isolation | None = None,
+    folder: SandboxFolder | None = None,
+) -> Spec:
+    """By default it has the best isolation that this machine offers, and the thread's folder.
+
+    Only the mirrors that exist by now will be readable.
+    """
     isolation = isolation or probe(settings).isolation
-    folder = ThreadFolder(settings.state_dir, job.thread)
+    folder = folder or ThreadFolder(settings.state_dir, job.thread)
     packages = machine.package_sources()
     wanted = [
         *machine.system_paths(),
@@ -54,17 +62,21 @@ def spec_for(settings: Settings, job: Job, isolation: Isolation | None = None) -
         *map(Path, (*machine.certificate_variables().values(), *job.skills)),
         *_mcp_programs(job),
         *settings.read_paths,
+        *(mirrors.path_of(settings.state_dir, each) for each in job.repositories),
     ]
     private = [Path.home(), settings.state_dir, settings.env_file, settings.config_file, checkout()]
     view = paths.view_of(wanted, [path for path in private if path])
     network = (*job.network, *packages.hosts) if "public" in job.network else job.network
     return Spec(
         isolation=isolation,
-        state_dir=str(settings.state_dir),
-        thread=job.thread,
+        root=str(folder.root),
         readable=tuple(map(str, view.readable)),
         links={str(link): str(target) for link, target in view.links.items()},
-        environment=environment.variables(job, folder, isolation, view, network),
+        environment={
+            **environment.variables(folder, isolation, view, network),
+            **credentials.for_agent(job, settings.state_dir),
+            **credentials.secrets_for_agent(job),
+        },
         network=network,
         proxies=machine.proxies(),
         caps=Caps(int(settings.memory_mb * MB), settings.max_processes, int(settings.disk_mb * MB)),

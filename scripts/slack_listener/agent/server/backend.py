@@ -10,11 +10,14 @@ from pathlib import Path
 
 from slack_listener import background, logs
 from slack_listener.agent import pending
+from slack_listener.agent.checkout import changes
+from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Conversation, Isolation, Job, Policy
 from slack_listener.agent.server import files
 from slack_listener.agent.server.api import Server
+from slack_listener.agent.server.checkout import ServerCheckout, ServerShell
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.session import ServerSession
@@ -69,14 +72,16 @@ class ServerBackend:
 
     def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> ServerSession:
         folder = self._folder(job.thread, job.conversation)
-        return ServerSession(job, policy, self._remote(job.conversation), folder, report)
+        server = self._servers[job.conversation.server]
+        checkout = ServerCheckout(server, job, self._isolation, report)
+        return ServerSession(job, policy, self._remote(job.conversation), folder, checkout, report)
 
     def cancel(self, conversation: Conversation) -> None:
         if conversation.server not in self._servers:
             return
         remote = self._remote(conversation)
         exists = remote.exists()
-        remote.end_work(has_conversation=exists)  # A clone begins before its conversation does.
+        remote.end_work(has_conversation=exists)  # A checkout begins before its conversation does.
         if exists:
             # Left pending, an action would be run by the next message from the web interface.
             remote.decline(pending.TURN_ENDED)
@@ -84,6 +89,26 @@ class ServerBackend:
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         if not into.exists():
             self._folder(thread, conversation).collect(into, self._file_limit_bytes)
+
+    def commits(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> changes.Commits:
+        shell, work = self._shell(thread, conversation), self.work_folder(thread, conversation)
+        return changes.commits(shell, work, repository, limit_bytes)
+
+    def diff(
+        self,
+        thread: ThreadKey,
+        conversation: Conversation,
+        repository: Repository,
+        limit_bytes: int,
+    ) -> changes.Diff:
+        shell, work = self._shell(thread, conversation), self.work_folder(thread, conversation)
+        return changes.diff(shell, work, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         if conversation.server in self._servers:
@@ -122,6 +147,11 @@ class ServerBackend:
     def _remote(self, conversation: Conversation) -> Remote:
         return Remote(self._servers[conversation.server], conversation.id)
 
+    def _shell(self, thread: ThreadKey, conversation: Conversation) -> ServerShell:
+        if conversation.server not in self._servers:
+            raise CheckoutFailed("This thread's checkout is on a server that is no longer listed.")
+        return ServerShell(self._servers[conversation.server], thread, conversation)
+
     def _folder(self, thread: ThreadKey, conversation: Conversation) -> ServerFolder:
         base = Path(conversation.folder)
-        return ServerFolder(self._servers[conversation.server], base, ThreadFolder(base, thread))
+        return ServerFolder(self._servers[conversation.server], ThreadFolder(base, thread))

@@ -1,29 +1,20 @@
-"""A thread's files on its server: the repository, skills and the outbox."""
+"""A thread's files on its server: attachments, skills and the outbox."""
 
 import re
-import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import urllib3
 from msgspec import Struct
 
-from slack_listener.agent import folders, repository
+from slack_listener.agent import folders
+from slack_listener.agent.checkout import mirrors
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import FILES_PER_TURN
-from slack_listener.agent.repository import GIT_SECONDS, CloneFailed
-from slack_listener.agent.server.api import Server, assignments
-from slack_listener.agent.server.definitions import OWNER_VARIABLE
+from slack_listener.agent.server.api import Server
 from slack_listener.errors import Unavailable
 from slack_listener.thread_key import ThreadKey
-
-_CREATE = """
-mkdir -p "$work" "$tmp" && chmod 700 "$root" || exit 2
-[ -e "$work/repository" ] || [ -L "$work/repository" ]
-"""
-
-_TAKE_PRIVATE_VARIABLES = 'set -a; . "$private"; set +a; rm -f "$private"'
 
 _REMOVE = 'chmod -R u+rwX "$root"; rm -rf "$root"'
 
@@ -60,26 +51,16 @@ class _Skills(Struct):
 
 
 class ServerFolder:
-    """Laid out like a thread's folder on this machine, but under `base` on the server."""
+    """Laid out like a thread's folder on this machine, but on the server."""
 
-    def __init__(self, server: Server, base: Path, paths: ThreadFolder) -> None:
+    def __init__(self, server: Server, paths: ThreadFolder) -> None:
         self.paths = paths
         self._server = server
-        self._base = base
 
     def attach(self, file: Path) -> Path:
         path = self.paths.attachments / file.name
         self._server.upload(path, file.read_bytes())
         return path
-
-    def create(self, address: str, secrets: Mapping[str, str], owner: str) -> None:
-        """Git carries the mark of the conversation `owner`, and so ends with its other work."""
-        paths = self.paths
-        made = self._server.shell(_CREATE, root=paths.root, work=paths.work, tmp=paths.tmp)
-        if made.exit_code not in (0, 1):
-            raise OSError(made.stderr)
-        if address and made.exit_code:
-            self._clone(address, secrets, owner)
 
     def remove(self) -> None:
         self._server.shell(_REMOVE, root=self.paths.root)
@@ -135,27 +116,22 @@ class ServerFolder:
             staging.rename(into)
 
     def _download(self, source: Path, target: Path, limit_bytes: int) -> None:
-        query = {"path": str(source)}
-        with self._server.send("GET", "/api/file/download", params=query, stream=True) as response:
-            if response.status_code in (400, 404):  # Gone, or its name did not survive listing.
-                target.symlink_to(target.name)
-                return
-            try:
-                body = self._server.check(response).raw
-                target.write_bytes(body.read(limit_bytes + 1, decode_content=True))
-            except urllib3.exceptions.HTTPError as error:
-                raise Unavailable(f"{source} was cut short: {error}") from error
+        content = download(self._server, str(source), limit_bytes + 1)
+        if content is None:  # It has gone, or its name did not survive listing.
+            target.symlink_to(target.name)
+        else:
+            target.write_bytes(content)
 
-    def _clone(self, address: str, secrets: Mapping[str, str], owner: str) -> None:
-        # The server keeps a record of every command, so credentials travel in a file.
-        private = self.paths.root / f"cloning-{uuid.uuid4().hex}.env"
-        variables = repository.clone_variables(address, self._base, self.paths, secrets)
-        self._server.upload(private, assignments({**variables, OWNER_VARIABLE: owner}).encode())
-        script = _TAKE_PRIVATE_VARIABLES + repository.CLONE
-        command = self._server.start_shell(script, GIT_SECONDS, private=private)
-        output = self._server.wait_for_shell(command, GIT_SECONDS + 10)
-        if output.exit_code:
-            raise CloneFailed((output.stderr or repository.OUT_OF_TIME).strip())
+
+def download(server: Server, path: str, limit_bytes: int) -> bytes | None:
+    """The start of a file, or None if there is no such file."""
+    with server.send("GET", "/api/file/download", params={"path": path}, stream=True) as response:
+        if response.status_code in (400, 404):
+            return None
+        try:
+            return bytes(server.check(response).raw.read(limit_bytes, decode_content=True))
+        except urllib3.exceptions.HTTPError as error:
+            raise Unavailable(f"{path} was cut short: {error}") from error
 
 
 def prune(
@@ -169,8 +145,8 @@ def prune(
 
     Listeners may share a server, so only the folders of these channels are looked at.
     """
-    variables = repository.prune_variables(base, unused_seconds)
-    server.shell(repository.PRUNE, **variables)
+    variables = mirrors.prune_variables(base, unused_seconds)
+    server.shell(mirrors.PRUNE, **variables)
     for name in (server.shell(_LIST_THREADS, threads=base / "threads").stdout or "").split():
         channel, _, ts = name.partition("-")
         thread = ThreadKey(channel, ts)

@@ -14,10 +14,11 @@ from contextlib import suppress
 
 from slack_listener import background
 from slack_listener.agent import answers, events, pending
+from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Job, Note, Policy
-from slack_listener.agent.repository import CloneFailed
 from slack_listener.agent.server import definitions
+from slack_listener.agent.server.checkout import ServerCheckout
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.transcript import Transcript
@@ -41,11 +42,13 @@ class ServerSession:
         policy: Policy,
         remote: Remote,
         folder: ServerFolder,
+        checkout: ServerCheckout,
         report: Callable[[Event], None],
     ) -> None:
         self._job = job
         self._remote = remote
         self._folder = folder
+        self._checkout = checkout
         self._report = report
         self._transcript = Transcript(job.lead)
         self._notes = deque(job.notes)
@@ -79,6 +82,7 @@ class ServerSession:
     def close(self) -> None:
         with self._writing:  # A run that began after a `cancel` would go unwatched.
             self._detached.set()
+        self._checkout.close()
 
     def _end(self, ending: Ending) -> None:
         with self._writing:
@@ -91,7 +95,7 @@ class ServerSession:
         self._end(self._follow())
 
     def _fail(self, error: Exception) -> None:
-        if isinstance(error, CloneFailed):
+        if isinstance(error, CheckoutFailed):
             self._end(events.Failed(Cause.REPOSITORY, str(error)))
         elif isinstance(error, SetupError | OSError | ValueError):
             self._end(events.Failed(Cause.SETUP, str(error)))
@@ -99,9 +103,9 @@ class ServerSession:
             self._end(events.Died(repr(error)))
 
     def _open(self) -> None:
-        job = self._job
-        self._folder.create(job.repository, job.secrets, owner=job.conversation.id)
-        if not self._remote.exists():
+        is_new = not self._remote.exists()
+        job = self._checkout.make_ready(is_new_conversation=is_new)
+        if is_new:
             skills = self._folder.install_skills(job.skills)
             definition = definitions.conversation(job, self._folder.paths, skills)
             while not (self._detached.is_set() or self._remote.create(definition)):
