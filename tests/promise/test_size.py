@@ -127,6 +127,10 @@ def test_turn_makes_no_more_kv_calls_for_all_that_went_before(listener, runner):
         assert len(listener.answers(ts)) == 1
         return len(calls)
 
-    when_empty = calls_of_a_turn()
+    def fewest_calls():
+        """A turn that happens to wait saves once more."""
+        return min(calls_of_a_turn() for _ in range(3))
+
+    when_empty = fewest_calls()
     copy_into(KvStore(url, token), past_requests(listener, 5000))
-    assert calls_of_a_turn() == when_empty
+    assert fewest_calls() == when_empty

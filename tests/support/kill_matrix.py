@@ -211,6 +211,7 @@ def new_trial(folder, kv, fittings, target, settings):
         model = stack.enter_context(ScriptedModel(lambda prompt: ANSWER))
         listener = stack.enter_context(Listener(slack, model, folder))
         listener.env |= {"SLACK_PROGRESS": "cards", "SLACK_LEASE_SECONDS": str(LEASE_SECONDS)}
+        listener.env["AGENT_NETWORK"] = "host"  # The command reports its run to a loopback port.
         listener.env |= settings
         trial = Trial(listener, fittings, target)
         stack.callback(trial.close)
