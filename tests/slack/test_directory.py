@@ -1,5 +1,6 @@
 import pytest
 
+from slack_listener.errors import Unavailable
 from slack_listener.slack import search
 from slack_listener.slack.message import Message, Standing
 from slack_listener.thread_key import ThreadKey
@@ -56,3 +57,19 @@ def test_direct_messages_of_every_kind_are_known(slack, workspace, person, chann
 def test_both_of_the_bots_ids_have_its_name(slack, workspace):
     message = Message("C1", "1.0", "1.0", f"<@{slack.bot_id}>")
     assert workspace.names_in([message])[slack.bot_id] == "openhands"
+
+
+def test_look_ups_at_the_same_time_share_one_call(slack, workspace, channel):
+    with slack.lock:  # The simulator cannot answer yet.
+        workspace.directory.expect_channel(channel)
+        workspace.directory.expect_channel(channel)
+    assert workspace.directory.channel(channel).name == "ops"
+    assert [each.method for each in slack.calls].count("conversations.info") == 1
+
+
+def test_a_failed_look_up_is_not_remembered(slack, workspace, channel):
+    slack.fail("conversations.info", "503", times=None)
+    with pytest.raises(Unavailable):
+        workspace.directory.channel(channel)
+    slack.heal()
+    assert workspace.directory.channel(channel).name == "ops"

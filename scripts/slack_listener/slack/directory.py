@@ -1,6 +1,8 @@
 """Who and what is in the workspace."""
 
+import threading
 from collections.abc import Iterable
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta, timezone
 
@@ -9,7 +11,7 @@ from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.client import Client, Refused, required, scopes_of
 from slack_listener.slack.decoding import Json, mapping, sequence, text
-from slack_listener.slack.message import Channel, Identity, Message, Standing
+from slack_listener.slack.message import Channel, Identity, Message, Standing, is_direct
 from slack_listener.times import DAY_SECONDS
 
 CACHE_SECONDS = 600  # A listener that never ends must notice when a member becomes a guest.
@@ -22,6 +24,8 @@ class Directory:
         self._clock = clock
         self._me: Identity | None = None
         self._cache: dict[str, tuple[float, Json]] = {}
+        self._asking: dict[str, Future[Json]] = {}
+        self._lock = threading.Lock()
 
     @property
     def me(self) -> Identity:
@@ -60,6 +64,11 @@ class Directory:
         if fresh:
             self._cache.pop(channel, None)
         return _channel(self._look_up("conversations.info", "channel", channel))
+
+    def expect_channel(self, channel: str) -> None:
+        """Begin a look-up that will soon be needed. If it fails, whoever needs it asks again."""
+        if not (is_direct(channel) or self._known(channel)):
+            self._ask("conversations.info", "channel", channel)
 
     def joined(self, types: str) -> list[Channel]:
         """The bot's conversations of these comma-separated types, in all of its workspaces."""
@@ -120,12 +129,24 @@ class Directory:
         return user
 
     def _look_up(self, method: str, kind: str, key: str) -> Json:
+        return self._known(key) or self._ask(method, kind, key).result()
+
+    def _known(self, key: str) -> Json | None:
         cached = self._cache.get(key)
-        if cached is None or self._clock.steady() - cached[0] > CACHE_SECONDS:
-            data = self._client.call(method, **{kind: key})
-            cached = self._clock.steady(), required(method, data, kind, dict)
-            self._cache[key] = cached
-        return cached[1]
+        return cached[1] if cached and self._clock.steady() - cached[0] <= CACHE_SECONDS else None
+
+    def _ask(self, method: str, kind: str, key: str) -> Future[Json]:
+        """Those who ask at the same time share one call, and its failure."""
+
+        def call() -> Json:
+            found: Json = required(method, self._client.call(method, **{kind: key}), kind, dict)
+            self._cache[key] = self._clock.steady(), found
+            return found
+
+        with self._lock:
+            if key not in self._asking or self._asking[key].done():
+                self._asking[key] = background.start(method, call, on_failure=lambda error: None)
+            return self._asking[key]
 
 
 def _channel(raw: Json) -> Channel:

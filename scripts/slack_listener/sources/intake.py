@@ -71,6 +71,9 @@ class Intake:
             if name in self._claimed.copy():  # Another thread may be adding to it.
                 return ThreadView(claimed=True)
             is_new = self._opens_new_thread(message)
+            if is_new:
+                # The turn needs the channel's name, which can come while the asker is looked up.
+                self._slack.directory.expect_channel(message.channel)
             return ThreadView() if is_new else self._view(message)
 
         decision, claim, now = self.decide(message, view), None, self._clock.now()
