@@ -104,3 +104,12 @@ def test_bad_app_token_is_reported_and_polling_goes_on(listener, slack):
     with listener.listening(SLACK_APP_TOKEN=slack.app_token) as parts:
         assert listener.wait_for_answers(listener.ask()) == ["The answer."]
     assert "SLACK_APP_TOKEN" in parts.problems.reported[0]
+
+
+def test_event_has_a_new_conversation_listed_without_waiting_a_minute(listener, slack):
+    settings = {"SLACK_APP_TOKEN": slack.app_token, "SLACK_DIRECT_MESSAGES": "true"}
+    with listener.listening(**settings):
+        wait_until_up(listener)
+        direct = slack.add_dm(listener.requester)
+        ts = slack.say(direct, listener.requester, "hello")
+        assert listener.wait_for_answers(ts, channel=direct, timeout_seconds=40) == ["The answer."]

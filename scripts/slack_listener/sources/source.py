@@ -11,9 +11,10 @@ from slack_listener.clock import Clock
 from slack_listener.findings import Check
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
-from slack_listener.slack.message import Message
+from slack_listener.slack.message import Message, is_direct
 from slack_listener.slack.scopes import Scope, Wanted
 from slack_listener.slack.workspace import Workspace
+from slack_listener.sources import triggers
 from slack_listener.sources.intake import Intake
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.records import Records
@@ -48,6 +49,7 @@ class Tick:
     wake: Callable[[], None]  # It has `step` called soon.
     is_anyone_listening: Callable[[], bool]
     has_scanned: threading.Event = field(default_factory=threading.Event)
+    has_new_channel: threading.Event = field(default_factory=threading.Event)
 
     def offer_event(self, message: Message, clicked_action: str = "") -> None:
         """An event outside what a poll reads, such as an edit to an old message, is no request."""
@@ -58,6 +60,15 @@ class Tick:
                 self.revisit()  # A waiting action is withdrawn if its request has changed.
         if clicked_action or (cursor and message.at >= cursor.floor and not message.deleted):
             self.intake.offer(message, clicked_action)
+        elif not cursor and self._calls_us(message):
+            # This may be a first direct message, or a channel that the bot has just joined.
+            self.has_new_channel.set()
+            self.wake()
+
+    def _calls_us(self, message: Message) -> bool:
+        me = self.slack.directory.me
+        is_addressed = is_direct(message.channel) or triggers.mentions_bot(message.own_text, me)
+        return is_addressed and not me.wrote(message)
 
 
 class Source:

@@ -45,7 +45,7 @@ class Scanner(Source):
         self._resting: dict[Read, float] = {}
         self._opened: set[Read] = set()
         self._followed: queue.SimpleQueue[tuple[ThreadKey, float, bool]] = queue.SimpleQueue()
-        self._opened_at = self._steady()
+        self._opened_at = self._relisted_at = self._steady()
         self._is_first_step = True
         # A tick that takes over from a listening one keeps up its pace, and needs no first pass.
         is_current = (
@@ -150,6 +150,11 @@ class Scanner(Source):
 
     def _start_unbudgeted(self) -> None:
         tick, reads = self._tick, [LISTING]
+        may_relist = self._steady() - self._relisted_at > REST_SECONDS
+        if tick.has_new_channel.is_set() and may_relist and LISTING not in self._running:
+            tick.has_new_channel.clear()
+            self._relisted_at = self._steady()
+            self._resting.pop(LISTING, None)
         if tick.intake.is_identified and tick.settings.searches:
             queries = search.queries(tick.slack.directory.me, tick.settings.all_phrases)
             reads += [Read("search", each) for each in queries]
