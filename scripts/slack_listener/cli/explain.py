@@ -18,7 +18,7 @@ from slack_listener.threads.thread import Turn
 from slack_listener.threads.wording import count
 
 _STANDING = {
-    Phase.QUEUED: "It waits for a tick, a free worker or an earlier turn in its thread.",
+    Phase.QUEUED: "It waits for a tick, a free place or an earlier turn in its thread.",
     Phase.RUNNING: "It is running.",
     Phase.SET_ASIDE: "No tick has it now. The next one carries on.",
     Phase.STOPPING: "It was stopped, but its agent has yet to be reached.",

@@ -26,7 +26,7 @@ def describe(turn: Turn, now: float) -> str:
             return f"Working: {effort(turn.steps, now - turn.started_at, turn.usage)}."
         case Cancelling():
             return "Trying to stop the agent."
-    return "Waiting for a free worker."
+    return "Waiting for a free place."
 
 
 STATUS = Command("status", _status, "`!status` says what I am doing")
