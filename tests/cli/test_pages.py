@@ -12,7 +12,8 @@ from slack_listener.settings import DEFINITIONS, load
 from slack_listener.settings.sources import read_env_file
 from tests.support.listener import ROOT
 
-PAGES = [ROOT / "docs" / f"{name}.md" for name in ("first-answer", "operating", "scheduling")]
+NAMES = ("first-answer", "operating", "pull-requests", "scheduling")
+PAGES = [ROOT / "docs" / f"{name}.md" for name in NAMES]
 
 
 @pytest.mark.parametrize("path", generate.settings_files())

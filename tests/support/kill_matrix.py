@@ -1,7 +1,8 @@
 """Killing a real tick at one boundary of a scenario, and judging what recovery leaves.
 
-A boundary is the moment before or after a store write, a Slack write, a model call or the
-agent's command. The tick is held there from outside until SIGKILL has ended it.
+A boundary is the moment before or after a store write, a Slack write, a model call, the
+agent's command, a push or a call to GitHub. The tick is held there from outside until
+SIGKILL has ended it.
 """
 
 import shlex
@@ -12,7 +13,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
-from slack_listener.simulator import ScriptedModel, SlackSimulator, steps
+from slack_listener.simulator import Call, GitHubSimulator, ScriptedModel, SlackSimulator, steps
 from slack_listener.threads import wording
 from tests.support.agent_process import LentHost, is_in_use
 from tests.support.http import http_server
@@ -26,6 +27,7 @@ MOST_TICKS = 6
 ANSWER = "The answer."
 SERVER_LINK = "\n\n[Open the conversation]"
 SLACK_WRITES = ("chat.", "reactions.add", "reactions.remove", "files.", "upload")
+GITHUB_STEPS = ("repos.get", "pulls.list", "push", "pulls.create", "pulls.update")
 # These recur for as long as a turn lasts, so only the first of each is a boundary.
 PERIODIC = ("put lease", "put scan lease", "chat.appendStream")
 
@@ -80,6 +82,9 @@ class Trial:
             return None
         self.runs += 1
         return None if self._cross("after", "command") else (200, b"")
+
+    def on_github(self, phase, call, _):
+        return self._cross(phase, call)
 
     def _on_slack(self, phase, method, _):
         if method.startswith(SLACK_WRITES) and method != "chat.getPermalink":
@@ -192,6 +197,37 @@ def upload(trial):
     shared = [(each.thread_ts, each.name, each.content) for each in listener.slack.uploads]
     assert shared == [(ts, "report.txt", b"figures\n")]
     return ts
+
+
+def pull_request(trial):
+    """It has boundaries of its own, so it is played apart from `SCENARIOS`."""
+    listener = trial.listener
+    listener.model.script = _commit_and_propose
+    with GitHubSimulator(listener.folder / "github") as github:
+        shop = github.add_repository("acme/shop", {"README": "A shop.\n"})
+        before = shop.refs
+        github.hooks.append(trial.on_github)
+        listener.env |= github.env | {"AGENT_REPOSITORY": shop.address}
+        trial.finish(ts := listener.ask("add first"))
+        listener.reply(ts, "add second")
+        trial.finish(ts, answers=2)
+    [pull] = github.pulls
+    branch = pull["head"]["ref"]
+    assert [each.endswith(pull["html_url"]) for each in trial.answers(ts)] == [True, True]
+    assert (pull["title"], pull["state"]) == ("second", "open")
+    assert shop.refs == before | {branch: shop.refs[branch]}
+    assert shop.git("log", "--format=%s", f"main..{branch}").split() == ["second", "first"]
+    return ts
+
+
+def _commit_and_propose(prompt):
+    """As an agent would, it calls the tool again when told that the outcome is unknown."""
+    name = "second" if "add second" in prompt.text else "first"
+    if not prompt.results:
+        return run(f"cd repository; touch {name}; git add {name}; git commit -m {name}")
+    if "/pull/" in prompt.results[-1]:
+        return prompt.results[-1].split()[-1]
+    return Call("pull_request", title=name, body="")
 
 
 SCENARIOS = (plain, follow_up, approval, upload)

@@ -1,6 +1,6 @@
 """Every command. A new one is a file beside this one, and a line here."""
 
-from slack_listener.commands import decide, mute, status, stop
+from slack_listener.commands import decide, diff, mute, status, stop
 from slack_listener.commands.command import Command, Obeyed
 
 COMMANDS = {
@@ -8,6 +8,7 @@ COMMANDS = {
     for each in (
         stop.STOP,
         status.STATUS,
+        diff.DIFF,
         decide.APPROVE,
         decide.DENY,
         mute.MUTE,

@@ -38,7 +38,10 @@ class Deliverer:
         clock: Clock,
         problems: Problems,
         retention_seconds: float,
+        collect: Callable[[], None],
     ) -> None:
+        """`collect` adds to what is owed any answer that was being made in the background."""
+        self._collect = collect
         self._leased = leased
         self._sender = sender
         self._decorator = decorator
@@ -50,6 +53,7 @@ class Deliverer:
 
     def flush(self, should_yield: Callable[[], bool] = lambda: False) -> None:
         """Send what can be sent now. Between two deliveries, `should_yield` can end it early."""
+        self._collect()
         while item := next((each for each in self._ready() if self._backoff(each).is_due), None):
             try:
                 self._deliver(item)

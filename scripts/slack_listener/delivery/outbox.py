@@ -1,6 +1,6 @@
 """The files that go to a thread: those that the agent left, and an answer too long to post."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePath
 
 from slack_listener.agent import folders
@@ -35,6 +35,14 @@ class Outbox:
         self._folder.sending.mkdir(parents=True, exist_ok=True)
         return self._folder.sending / request_id
 
+    def keep(self, request_id: str, files: Mapping[str, bytes]) -> None:
+        """Put files of the listener's own in `place_for`, in place of any from an earlier try."""
+        place = self.place_for(request_id)
+        folders.remove(place)
+        place.mkdir()
+        for name, content in files.items():
+            (place / name).write_bytes(content)
+
     def gather(self, request_id: str) -> list[Delivery]:
         """What is to be sent of the files in `place_for`."""
         uploads: list[Delivery] = []
@@ -63,9 +71,8 @@ class Outbox:
             or len(content) > self._slack.files.limit_bytes
         ):
             return quoted, []
+        self.keep(f"{request_id}-answer", {ANSWER_FILE: content})
         path = self.place_for(f"{request_id}-answer") / ANSWER_FILE
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content)
         opening = split(quoted, OPENING_BYTES)[0]
         return f"{opening}\n\n{REST_IN_FILE}", [
             self._upload(markers.about(request_id, "whole"), path)

@@ -1,10 +1,12 @@
 """What a tool that the tick serves is."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from slack_listener.agent.interface import ToolSpec
+from slack_listener.agent.interface import Backend, Conversation, ToolSpec
 from slack_listener.findings import Check
+from slack_listener.redaction import Mask
 from slack_listener.settings import Settings
 from slack_listener.slack.message import Identity
 from slack_listener.slack.scopes import Scope, Wanted
@@ -22,7 +24,10 @@ class Caller(NamedTuple):
     requests: Sequence[Request]
     settings: Settings
     slack: Workspace
-    mask: Callable[[str], str]
+    mask: Mask
+    backend: Backend
+    conversation: Conversation
+    session_end: Future[None]  # Once it is done, nobody waits for the result, and work must stop.
 
 
 class Tool(NamedTuple):

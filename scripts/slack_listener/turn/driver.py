@@ -22,6 +22,7 @@ from slack_listener.turn.canceller import Canceller
 from slack_listener.turn.endings import Endings
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.places import Places
+from slack_listener.turn.reporter import Reporter
 from slack_listener.turn.session import TurnSession
 from slack_listener.turn.starter import Starter
 
@@ -29,6 +30,7 @@ REACTION_LOOK_SECONDS = 3
 FRESH_QUESTION_SECONDS = 300  # For this long, a question's reactions are looked at often.
 CARD_WAIT_SECONDS = 15
 CARD_LOOK_SECONDS = 0.05
+REPORT_LOOK_SECONDS = 1
 STALLS_ALLOWED = 30
 
 
@@ -42,8 +44,10 @@ class Driver:
     starter: Starter
     places: Places
     new_session: Callable[[], TurnSession]
+    end_tool_calls: Callable[[], None]
     endings: Endings
     canceller: Canceller
+    reporter: Reporter
     deliverer: Deliverer
     cards: CardUpdater
     settings: Settings
@@ -113,6 +117,7 @@ class Driver:
             try:
                 self._run_session()
             finally:
+                self.end_tool_calls()
                 self.places.leave(leased.key)
                 self._busy_at = self.clock.steady()
             return True
@@ -157,7 +162,7 @@ class Driver:
             self.endings.fail(leased.in_turn(), Cause.SETUP, str(fault))
 
     def _wait(self) -> bool:
-        """Stay for a retry that is near, or for the card to close. It returns whether it did."""
+        """Stay for a near retry, a report, or the card to close. It returns whether it did."""
         waits = [self.deliverer.wait_seconds()]
         is_retrying = self._needs_session and not self.places.is_waiting(self.leased.key)
         if is_retrying and not (self._starting.is_spent or self.shutdown.has_begun):
@@ -166,6 +171,8 @@ class Driver:
             waits.append(self.canceller.backoff.wait_seconds)
         if self.cards.is_busy and self.clock.steady() - self._busy_at < CARD_WAIT_SECONDS:
             waits.append(CARD_LOOK_SECONDS)
+        if self.reporter.is_busy:
+            waits.append(REPORT_LOOK_SECONDS)
         known = [each for each in waits if each is not None]
         if not known or self.shutdown.is_overdue:
             return False

@@ -43,6 +43,7 @@ from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
 from slack_listener.turn.places import Places
+from slack_listener.turn.reporter import Reporter
 from slack_listener.turn.session import TurnSession
 from slack_listener.turn.starter import Starter
 from slack_listener.turn.toolbox import Toolbox
@@ -102,9 +103,12 @@ class Drivers:
         outbox = Outbox(folder, slack, style, mask)
         decorator = Decorator(leased, slack, style, self._shares)
         sender = Sender(leased, slack, clock, self._shares, settings.lease_seconds)
+        reporter = Reporter(leased, backend, outbox, style, settings, clock, inbox.wake)
         deliverer = Deliverer(
-            leased, sender, decorator, outbox, clock, problems, settings.retention_seconds
-        )
+            leased, sender, decorator, outbox, clock, problems, settings.retention_seconds,
+            collect=reporter.advance,
+        )  # fmt: skip
+        toolbox = Toolbox(leased, slack, backend, settings, mask)
         cards = CardUpdater(
             slack, clock, self._card_budget, leased.key, lambda: leased.lease.is_live
         )
@@ -116,8 +120,7 @@ class Drivers:
             leased, backend, inbox, admission, deliverer,
             partial(self._new_feed, leased, watch, folder, settings),
             JobBuilder(leased, ledger, settings, self.model_variables),
-            Toolbox(leased, slack, settings, mask),
-            limits, endings, settings, clock, shutdown, problems,
+            toolbox, limits, endings, settings, clock, shutdown, problems,
             open_card=partial(self._open_card, cards, settings) if shows_cards else None,
             acknowledge=decorator.acknowledge,
         )  # fmt: skip
@@ -125,9 +128,9 @@ class Drivers:
             leased, inbox, verifier.verify, admission,
             ApprovalWatcher(leased, slack.poster, self.clicks_arrive, verifier.verify),
             Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
-            self.places, new_session, endings,
+            self.places, new_session, toolbox.end_calls, endings,
             Canceller(leased, backend, endings, style, clock),
-            deliverer, cards, settings, clock, shutdown, problems,
+            reporter, deliverer, cards, settings, clock, shutdown, problems,
         )  # fmt: skip
 
     def _new_feed(

@@ -1,0 +1,141 @@
+"""One call of the tool. It keeps no record: each call asks the host what is there already."""
+
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from slack_listener import logs
+from slack_listener.agent.checkout.git import Git
+from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository, repositories_of
+from slack_listener.agent.folders import ThreadFolder
+from slack_listener.errors import SetupError, Unavailable
+from slack_listener.slack import permalink
+from slack_listener.tools.pull_request import rules
+from slack_listener.tools.pull_request.branch import Branch
+from slack_listener.tools.pull_request.github import GitHub, PullRequest
+from slack_listener.tools.pull_request.rules import NotProposed
+from slack_listener.tools.tool import Arguments, Caller
+
+BUNDLE_BYTES = 50_000_000
+
+NO_COMMITS = "There is no commit beyond the base branch. Commit your changes first."
+LEFT_OUT = "Some changes in the checkout are not committed, and are not part of it."
+
+
+def propose(caller: Caller, arguments: Arguments) -> str:
+    """What the agent is told."""
+    done: list[str] = []
+    try:
+        Proposal(caller, arguments, done).carry_out()
+    except (NotProposed, CheckoutFailed, SetupError, Unavailable, OSError) as error:
+        logs.warning("pull_request_failed", thread=caller.thread, cause=error)
+        done.append(f"{'But then it failed' if done else 'Not done'}. {error}")
+    return caller.mask("\n".join(done))
+
+
+class Proposal:
+    def __init__(self, caller: Caller, arguments: Arguments, done: list[str]) -> None:
+        """Each step that it completes is described in `done`."""
+        self._caller = caller
+        self._done = done
+        self._repository = _chosen(repositories_of(caller.settings), arguments.get("repository"))
+        self._title = rules.title_from(caller.mask(str(arguments.get("title") or "")))
+        self._body = rules.body_from(caller.mask(str(arguments.get("body") or "")))
+
+    def carry_out(self) -> None:
+        caller, repository, settings = self._caller, self._repository, self._caller.settings
+        commits = caller.backend.commits(
+            caller.thread, caller.conversation, repository, BUNDLE_BYTES
+        )
+        if not commits.bundle:
+            raise NotProposed(NO_COMMITS)
+        private = ThreadFolder(settings.state_dir, caller.thread).sending
+        git = Git(settings, settings.secrets_for_agent)
+        with TemporaryDirectory(dir=private) as scratch, git:
+            caller.session_end.add_done_callback(lambda _: git.close())
+            name = rules.branch_of(caller.thread)
+            self._publish(Branch(git, repository, name, commits.bundle, Path(scratch)))
+        if commits.is_dirty:
+            self._done.append(LEFT_OUT)
+
+    def _publish(self, branch: Branch) -> None:
+        settings = self._caller.settings
+        name = rules.name_on_github(self._repository.address, settings.github_url)
+        if name and settings.github_token:
+            github = GitHub(settings.github_api_url, settings.github_token, self._check_session)
+            with closing(github):
+                self._publish_on_github(branch, github, github.project(name).full_name)
+            return
+        link = self._push(branch)
+        why = "GITHUB_TOKEN is not set" if name else "the repository is not on GitHub"
+        self._done.append(f"No pull request was opened or changed, as {why}.")
+        if link:
+            self._done.append(f"The host gave this link for it: {link}")
+
+    def _publish_on_github(self, branch: Branch, github: GitHub, name: str) -> None:
+        pull = github.latest_pull(name, branch.name)
+        if pull and not pull.is_open:
+            _check_new_pull_may_follow(pull, branch)
+        self._push(branch)
+        if pull and pull.is_open:
+            body = rules.description(self._credit(), self._body, pull.body or "")
+            github.update_pull(name, pull.number, self._title, body)
+            self._done.append(f"Updated the pull request: {pull.html_url}")
+        else:
+            body = rules.description(self._credit(), self._body)
+            pull = github.open_pull(name, branch.name, branch.base.branch, self._title, body)
+            self._done.append(f"Opened a pull request: {pull.html_url}")
+        logs.info("pull_request", thread=self._caller.thread, url=pull.html_url)
+
+    def _push(self, branch: Branch) -> str:
+        if not branch.is_up_to_date:
+            link = branch.push(self._caller.mask.known)
+            logs.info("pushed", thread=self._caller.thread, commit=branch.head)
+            self._done.append(f"Pushed {branch.head[:10]} to the branch {branch.name}.")
+            return link
+        self._done.append(f"The branch {branch.name} already has your commits.")
+        if branch.pushed != branch.head:
+            self._done.append(
+                f"It has later ones too: `git fetch && git merge origin/{branch.name}`."
+            )
+        return ""
+
+    def _credit(self) -> str:
+        caller, directory = self._caller, self._caller.slack.directory
+        messages = [each.message for each in caller.requests]
+        people = directory.names(each.user for each in messages)
+        names = (people.get(each.user) or each.bot_name or each.author for each in messages)
+        link = permalink.build(directory.me.url, caller.thread, caller.thread.ts)
+        return rules.credit(list(dict.fromkeys(map(caller.mask, names))), link)
+
+    def _check_session(self) -> None:
+        if self._caller.session_end.done():
+            raise NotProposed("The turn has ended.")
+
+
+def _chosen(repositories: tuple[Repository, ...], folder: object) -> Repository:
+    if len(repositories) == 1:
+        return repositories[0]
+    for each in repositories:
+        if each.folder == str(folder).rstrip("/").rpartition("/")[2]:
+            return each
+    folders = ", ".join(each.folder for each in repositories)
+    raise NotProposed(f"`repository` must be one of: {folders}.")
+
+
+def _check_new_pull_may_follow(pull: PullRequest, branch: Branch) -> None:
+    """Work goes on after a merge. But closing is a person's decision, and it stands."""
+    if not pull.merged_at:
+        raise NotProposed(
+            f"Someone closed {pull.html_url} without merging it. To go on, a person must reopen "
+            "it, or ask in a new thread."
+        )
+    if branch.includes(pull.head.sha, branch.head):
+        raise NotProposed(f"{pull.html_url} is merged, and you have no commit since.")
+    # After a squash, a new pull request would otherwise show the merged changes again.
+    merge, base = pull.merge_commit_sha, branch.base
+    if merge and branch.includes(base.commit, merge) and not branch.includes(branch.head, merge):
+        raise NotProposed(
+            f"{pull.html_url} is merged. Run `git fetch && git merge origin/{base.branch}`, and "
+            "call this again to open a new pull request for your later commits."
+        )

@@ -1,0 +1,40 @@
+"""The `pull_request` tool's entry in the table of tools. Its work is loaded when first used."""
+
+from collections.abc import Iterator
+
+from slack_listener.agent.checkout.repositories import repositories_of
+from slack_listener.findings import Finding, Setup, warn
+from slack_listener.settings import Settings
+from slack_listener.tools.pull_request.spec import SPEC
+from slack_listener.tools.tool import Arguments, Caller, Tool
+
+
+def _is_wanted(settings: Settings) -> bool:
+    return settings.pull_requests and bool(settings.repositories)
+
+
+def _serve(caller: Caller, arguments: Arguments) -> str:
+    from slack_listener.tools.pull_request.proposal import propose
+
+    return propose(caller, arguments)
+
+
+def _check(setup: Setup) -> Iterator[Finding]:
+    from slack_listener.tools.pull_request.check import CHECK, check_all
+
+    wanted = filter(_is_wanted, setup.settings.variants)
+    addresses = sorted({each.address for variant in wanted for each in repositories_of(variant)})
+    if setup.settings.backend != "server":
+        yield from check_all(setup.settings, addresses)
+    elif addresses:
+        yield warn(CHECK, "The tool is not offered on an agent-server. `!diff` works there.")
+
+
+PULL_REQUEST = Tool(
+    SPEC,
+    is_offered=lambda settings, me: _is_wanted(settings) and settings.backend != "server",
+    serve=_serve,
+    title=lambda arguments: "Push, and propose a pull request",
+    check=_check,
+    is_contained=True,
+)
