@@ -86,6 +86,13 @@ def test_known_secret_is_not_pushed(thread, shop, github, leak):
     assert (shop.refs, github.pulls) == (before, [])
 
 
+def test_commits_that_are_too_large_to_search_are_not_pushed(thread, shop, monkeypatch):
+    monkeypatch.setattr("slack_listener.tools.pull_request.branch.UNPACKED_BYTES", 1_000_000)
+    large = in_checkout("head -c 2000000 /dev/zero > a && git add a && git commit -m a")
+    assert "more than 1 MB" in thread.turn(large, propose())
+    assert list(shop.refs) == ["main"]
+
+
 def test_secret_that_the_base_branch_already_shows_blocks_nothing(thread):
     edit = in_checkout("echo More. >> README && git commit -am More")
     assert "Opened" in thread.turn(edit, propose(), **GIVEN | {"DB_KEY": "postgres"})

@@ -55,6 +55,27 @@ def test_lost_call_or_response_leaves_one_pull_request(thread, github, phase, ca
     assert (len(github.pulls), unspent) == (1, [])
 
 
+def test_earlier_try_that_arrives_late_leaves_one_pull_request(thread, github):
+    late = ["A dead tick's"]
+
+    def arrive(phase, call, _):
+        if (phase, call) == ("before", "pulls.create") and late:
+            with closing(GitHub(github.env["GITHUB_API_URL"], github.token, lambda: None)) as api:
+                api.open_pull("acme/shop", thread.branch, "main", late.pop(), "")
+
+    github.hooks.append(arrive)
+    assert thread.turn(commit("first"), propose()).endswith("/pull/1")
+    assert (len(github.pulls), late) == (1, [])
+
+
+def test_pull_request_that_is_closed_during_the_push_is_not_called_updated(thread, github):
+    thread.turn(commit("first"), propose())
+    [pull] = github.pulls
+    github.hooks.append(lambda _, call, __: pull.update(state="closed") if call == "push" else None)
+    assert "Someone closed" in thread.turn(commit("second"), propose("Second"))
+    assert [each["title"] for each in github.pulls] == ["Fix it"]
+
+
 def test_refusal_is_passed_on_with_what_was_done_and_a_repeat_finishes(thread, github):
     fail_once(github, "before", "pulls.create", "403")
     told = thread.turn(commit("first"), propose())

@@ -30,15 +30,18 @@ def test_it_needs_a_repository_and_the_embedded_agent(listener, shop, change):
     assert not PULL_REQUEST.is_offered(load(listener.env | change), None)
 
 
-def test_it_asks_under_always_and_not_under_risky(thread, listener, github):
+@pytest.mark.parametrize(
+    "strict", [{"AGENT_APPROVAL": "always"}, {"AGENT_ALWAYS_ASK": "pull_request"}]
+)
+def test_it_asks_when_told_to_and_not_under_risky(thread, listener, github, strict):
     alarming = propose("Stop running DROP TABLE", "git push --force", security_risk="HIGH")
     thread.turn(commit("first"), alarming, AGENT_APPROVAL="risky")
     thread.begin(propose("Second"))
-    listener.tick(AGENT_APPROVAL="always")
+    listener.tick(**strict)
     assert listener.record(thread.ts).approval
     assert github.pulls[0]["title"] == "Stop running DROP TABLE"
     listener.reply(thread.ts, "!approve")
-    listener.tick(AGENT_APPROVAL="always")
+    listener.tick(**strict)
     assert [each["title"] for each in github.pulls] == ["Second"]
 
 

@@ -5,8 +5,9 @@ mirror's objects. The push names one ref and is never forced, so the host itself
 anyone's commits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
@@ -103,19 +104,23 @@ class Branch:
     def _refuse_secrets(self, secrets: Iterable[str]) -> None:
         """Every object that the host lacks is searched whole, so history hides nothing."""
         unpushed = (self.head, "--not", "--alternate-refs")
-        ids = self._run("rev-list", "--objects", "--no-object-names", *unpushed).checked()
-        objects = self._git.run(
-            "cat-file", "--batch",
-            directory=self._scratch, stdin=self._file("ids", ids), limit_bytes=UNPACKED_BYTES,
-        )  # fmt: skip
-        if len(objects.stdout) > UNPACKED_BYTES:
-            raise NotProposed(f"The commits hold more than {UNPACKED_BYTES // 10**6} MB of files.")
         # A tree holds only one part of a path, and a secret may have slashes in it.
         paths = self._run("log", "-m", "-z", "--name-only", "--no-renames", "--format=", *unpushed)
-        texts = (objects.checked(), paths.checked())
+        texts = (self._contents(unpushed), paths.checked())
         for secret in (each.encode() for each in secrets):
             if any(secret in text for text in texts) and not self._base_has(secret):
                 raise NotProposed(HOLDS_SECRET)
+
+    def _contents(self, revisions: Sequence[str]) -> bytes:
+        ids = self._run("rev-list", "--objects", "--no-object-names", *revisions).checked()
+        read = partial(
+            self._git.run, "cat-file", directory=self._scratch, stdin=self._file("ids", ids)
+        )
+        size = sum(map(int, read("--batch-check=%(objectsize)").checked().split()))
+        if size > UNPACKED_BYTES:
+            raise NotProposed(f"The new commits hold more than {UNPACKED_BYTES // 10**6} MB.")
+        # Each object comes with a line that is shorter than twice its id.
+        return read("--batch", limit_bytes=size + 2 * len(ids)).checked()
 
     def _base_has(self, secret: bytes) -> bool:
         """A password such as "postgres" may be all over the repository, and then nothing leaks."""

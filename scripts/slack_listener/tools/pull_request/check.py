@@ -1,6 +1,6 @@
 """What `doctor` says of the tool. It writes nothing to any repository."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,8 +16,8 @@ CHECK = "pull request"
 PUSH_SECONDS = 30
 
 
-def check_all(settings: Settings, addresses: Iterable[str]) -> Iterator[Finding]:
-    for address in addresses:
+def check_all(settings_by_address: Mapping[str, Settings]) -> Iterator[Finding]:
+    for address, settings in settings_by_address.items():
         yield from guarded(CHECK, _check(settings, address))
 
 
@@ -31,7 +31,9 @@ def _check(settings: Settings, address: str) -> Iterator[Finding]:
             "credentials that may, or set AGENT_PULL_REQUESTS=false.",
         )
     elif not name:
-        yield ok(CHECK, f"{address} takes branches. It is not on GitHub, so people open the rest.")
+        yield ok(
+            CHECK, f"{address} takes branches. It is not on GitHub, so no pull request is opened."
+        )
     elif not settings.github_token:
         yield warn(CHECK, f"{name} takes branches, but pull requests need GITHUB_TOKEN.")
     else:
@@ -44,7 +46,7 @@ def _check(settings: Settings, address: str) -> Iterator[Finding]:
 def _obstacle_to_pushing(settings: Settings, address: str) -> str:
     """A host decides who may push before it hears what, so a dry run of nothing is enough."""
     try:
-        with TemporaryDirectory() as scratch, Git(settings) as git:
+        with TemporaryDirectory() as scratch, Git(settings, settings.secrets_for_agent) as git:
             git.run("init", "-q", "--bare", "--template=", directory=Path(scratch)).checked()
             git.run(
                 "push", "--dry-run", "--", address, ":refs/heads/slack/doctor",

@@ -64,27 +64,12 @@ class GitHub:
         return max(own, key=lambda each: (each.is_open, each.number), default=None)
 
     def open_pull(self, name: str, branch: str, base: str, title: str, body: str) -> PullRequest:
-        """GitHub allows a branch one open pull request, which makes this safe to repeat."""
+        """Each try looks first, as the one before may have worked though its response was lost."""
         fields = {"head": branch, "base": base, "title": title, "body": body}
 
-        def create(*, draft: bool) -> PullRequest:
-            try:
-                return self._call("POST", f"{name}/pulls", PullRequest, fields | {"draft": draft})
-            except _Invalid as refusal:
-                if draft and "draft pull requests are not supported" in str(refusal).lower():
-                    return create(draft=False)
-                found = self.latest_pull(name, branch)
-                if found and found.is_open:
-                    return found
-                raise
-
-        has_tried = False
-
         def attempt() -> PullRequest:
-            nonlocal has_tried
-            found = self.latest_pull(name, branch) if has_tried else None
-            has_tried = True
-            return found if found and found.is_open else create(draft=True)
+            found = self.latest_pull(name, branch)
+            return found if found and found.is_open else self._create(name, fields, draft=True)
 
         return with_retries(attempt)
 
@@ -94,6 +79,17 @@ class GitHub:
 
     def close(self) -> None:
         self._transport.close()
+
+    def _create(self, name: str, fields: Mapping[str, str], *, draft: bool) -> PullRequest:
+        try:
+            return self._call("POST", f"{name}/pulls", PullRequest, {**fields, "draft": draft})
+        except _Invalid as refusal:
+            if draft and "draft pull requests are not supported" in str(refusal).lower():
+                return self._create(name, fields, draft=False)
+            # GitHub allows a branch one open pull request, and a slow earlier try got there first.
+            if "already exists" in str(refusal):
+                raise Unavailable(str(refusal)) from refusal
+            raise
 
     def _call[T](
         self, method: str, path: str, shape: type[T], fields: Mapping[str, Any] | None = None

@@ -73,11 +73,11 @@ class Proposal:
             self._done.append(f"The host gave this link for it: {link}")
 
     def _publish_on_github(self, branch: Branch, github: GitHub, name: str) -> None:
-        pull = github.latest_pull(name, branch.name)
-        if pull and not pull.is_open:
-            _check_new_pull_may_follow(pull, branch)
+        pull = _pull_to_update(github.latest_pull(name, branch.name), branch)
         self._push(branch)
-        if pull and pull.is_open:
+        if pull:  # Someone may have merged or closed it during the push.
+            pull = _pull_to_update(github.latest_pull(name, branch.name), branch)
+        if pull:
             body = rules.description(self._credit(), self._body, pull.body or "")
             github.update_pull(name, pull.number, self._title, body)
             self._done.append(f"Updated the pull request: {pull.html_url}")
@@ -123,8 +123,13 @@ def _chosen(repositories: tuple[Repository, ...], folder: object) -> Repository:
     raise NotProposed(f"`repository` must be one of: {folders}.")
 
 
-def _check_new_pull_may_follow(pull: PullRequest, branch: Branch) -> None:
-    """Work goes on after a merge. But closing is a person's decision, and it stands."""
+def _pull_to_update(pull: PullRequest | None, branch: Branch) -> PullRequest | None:
+    """Given the branch's latest. None means that a new one may be opened.
+
+    Work goes on after a merge. But closing is a person's decision, and it stands.
+    """
+    if pull is None or pull.is_open:
+        return pull
     if not pull.merged_at:
         raise NotProposed(
             f"Someone closed {pull.html_url} without merging it. To go on, a person must reopen "
@@ -139,3 +144,4 @@ def _check_new_pull_may_follow(pull: PullRequest, branch: Branch) -> None:
             f"{pull.html_url} is merged. Run `git fetch && git merge origin/{base.branch}`, and "
             "call this again to open a new pull request for your later commits."
         )
+    return None

@@ -23,9 +23,9 @@ def _check(setup: Setup) -> Iterator[Finding]:
     from slack_listener.tools.pull_request.check import CHECK, check_all
 
     wanted = filter(_is_wanted, setup.settings.variants)
-    addresses = sorted({each.address for variant in wanted for each in repositories_of(variant)})
+    addresses = {each.address: variant for variant in wanted for each in repositories_of(variant)}
     if setup.settings.backend != "server":
-        yield from check_all(setup.settings, addresses)
+        yield from check_all(addresses)
     elif addresses:
         yield warn(CHECK, "The tool is not offered on an agent-server. `!diff` works there.")
 
