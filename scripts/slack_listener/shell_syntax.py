@@ -38,6 +38,7 @@ class Command:
     assigns: bool = False  # It sets variables, for itself or for later commands.
     inputs: list[str] = field(default_factory=list)  # Its here-documents and here-strings.
     is_piped: bool = False  # It reads what another command prints.
+    is_nested: bool = False  # It is inside a substitution.
     reads: list[str] = field(default_factory=list)
     writes: list[str] = field(default_factory=list)
 
@@ -52,7 +53,7 @@ class _HereDocument(NamedTuple):
 def commands_in(text: str) -> list[Command]:
     found: list[Command] = []
     _Reader(text, found, depth=0).script()
-    return [each for each in found if each != Command(is_piped=each.is_piped)]
+    return [each for each in found if each.words or each.assigns or each.writes]
 
 
 def is_assignment(word: str) -> bool:
@@ -70,7 +71,8 @@ class _Reader:
     def script(self, *, is_substitution: bool = False) -> None:
         command, open_groups, open_cases = self._begin(), 0, 0
         while self._take(_BLANKS) and self._at < len(self._text):
-            if self._take(_ARITHMETIC) or self._redirection(command):
+            is_sum = self._text.startswith("((", self._at) and self._take(_ARITHMETIC)
+            if is_sum or self._redirection(command):
                 continue
             operator = self._take(_OPERATOR)
             if operator is None:
@@ -93,7 +95,7 @@ class _Reader:
             raise Unreadable("a substitution is not closed")
 
     def _begin(self, *, is_piped: bool = False) -> Command:
-        self._found.append(Command(is_piped=is_piped))
+        self._found.append(Command(is_piped=is_piped, is_nested=self._depth > 0))
         return self._found[-1]
 
     def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:

@@ -83,10 +83,10 @@ def test_only_listed_approvers_decide_where_there_are_any(listener, slack, model
 
 
 def test_ordinary_reply_declines_and_is_read(listener, model, waiting):
-    listener.reply(waiting, "yes, approve")
+    listener.reply(waiting, "yes, but on staging")
     listener.tick()
     assert runs(listener, waiting) == 0
-    assert model.prompts[-1].last_user.endswith("yes, approve")
+    assert model.prompts[-1].last_user.endswith("yes, but on staging")
     assert listener.answers(waiting)[1:] == ["Done."]
 
 
@@ -136,7 +136,7 @@ def test_action_altered_on_disk_is_asked_about_again(listener, waiting):
 
 def test_bystander_does_not_take_the_decision_over_by_replying(listener, slack, model, waiting):
     model.script = steps(RISKY, "Done.")
-    listener.reply(waiting, "go ahead", user=slack.add_user("bystander"))
+    listener.reply(waiting, "I would go ahead", user=slack.add_user("bystander"))
     listener.tick()
     assert listener.record(waiting).turn.approval.deciders == (listener.requester,)
 

@@ -62,6 +62,7 @@ ELSEWHERE = [
     "echo 'git push -f' > go.sh; ./go.sh",
     "C='git push -f'; $C",
     "eval git push",
+    "echo $((1))#; git push",
     "trap 'git push' EXIT",
     "A=1 env -u B C=2 timeout -s KILL 5 nice -n 5 git push",
     "env -S 'git push -f'",
@@ -111,6 +112,7 @@ HARMLESS = [
     "psql -c 'select 1' && grep 'drop table' x",
     "gh pr create --title 'delete the cache' --body merge",
     "uv run pytest -k publish",
+    "gh pr checkout delete-cache",
     "curl -X DELETE http://localhost:8000/items/1",
     "source .venv/bin/activate && $PYTHON -m pytest",
 ]

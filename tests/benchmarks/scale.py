@@ -9,7 +9,7 @@ from functools import partial, wraps
 from statistics import median
 
 from slack_listener.agent.events import Call, Completed, Started
-from slack_listener.cards import card
+from slack_listener.cards import card, titles
 from slack_listener.clock import Clock
 from slack_listener.delivery import splitting
 from slack_listener.redaction import Mask
@@ -129,7 +129,7 @@ def pure_parts(factor):
             call = Call(n, "terminal", {"command": prose(20)})
             for event in (Started(call), Completed(n, False)):
                 state = card.advance(
-                    state, event, partial(card.title_of, work_folder="/work", mask=Mask())
+                    state, event, partial(titles.title_of, work_folder="/work", mask=Mask())
                 )
 
     answer = "\n".join(

@@ -5,12 +5,13 @@ from functools import partial
 import pytest
 
 from slack_listener.agent.events import Call, Completed, Retrying, Spent, Started, Usage
-from slack_listener.cards import card
+from slack_listener.cards import card, titles
 from slack_listener.cards.budget import CardBudget
 from slack_listener.cards.updater import CardUpdater
 from slack_listener.simulator import Call as ToolCall
 from slack_listener.simulator import Reply, steps
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.thread import Turn as StoredTurn
 from tests.support.listener import marker, run
 
 
@@ -39,7 +40,9 @@ class Turn:
         self.updater = CardUpdater(
             slack, clock, self.budget, ThreadKey(listener.channel, self.ts), lambda: True
         )
-        self.message = self.updater.begin((listener.requester, listener.slack.team_id))
+        self.message = self.updater.begin(
+            (listener.requester, listener.slack.team_id), StoredTurn((self.ts,), 0)
+        )
         self._wait_until = listener.slack.wait_until
         self._wait_until(lambda: cards(listener, self.ts))
 
@@ -47,7 +50,7 @@ class Turn:
         events = [Started(Call(name, "terminal", {"command": name})), Completed(name, False)]
         for event in events[: 1 + complete]:
             self.message.card = card.advance(
-                self.message.card, event, partial(card.title_of, work_folder="/work", mask=str)
+                self.message.card, event, partial(titles.title_of, work_folder="/work", mask=str)
             )
 
     def end(self):
@@ -76,7 +79,7 @@ def test_each_call_is_a_task_and_the_last_state_sums_up(listener, slack, model):
     listener.tick()
     [shown] = cards(listener, ts)
     title, tasks = plan(shown)
-    assert tasks == [("Create login.py", "complete"), ("Run grep [secret] login.py", "error")]
+    assert tasks == [("Create login.py", "complete"), ("Run grep [secret] login.py", "complete")]
     assert title.startswith("Done · 2 steps · ")
     assert title.endswith("under $0.01")
     assert "reasoning" not in str(shown)
@@ -97,7 +100,7 @@ def test_card_appears_before_the_sdk_has_loaded(listener, slack):
     ("last", "reply", "word"),
     [
         (Reply("no", status=401), "", "Failed"),
-        (run("true", "HIGH"), "", "Waiting"),
+        (run("true", "HIGH"), "", "So far"),
         (run("sleep 600"), "!stop", "Stopped"),
     ],
 )
@@ -243,3 +246,87 @@ def test_card_says_when_the_model_is_being_tried_again():
     retrying = card.advance(card.Card(), Retrying(), str)
     assert retrying.title == card.RETRYING
     assert card.advance(retrying, Spent(Usage()), str) == card.Card()
+
+
+def summarised(command, summary, risk="LOW"):
+    return ToolCall("terminal", command=command, summary=summary, security_risk=risk)
+
+
+@pytest.mark.parametrize("fault", [None, "drop_after"])
+def test_title_is_the_summary_and_the_command_shows_once_as_its_detail(
+    listener, slack, model, fault
+):
+    model.script = steps(
+        run("sleep 0.5"), summarised("sleep 2; false", "Run the tests <!here>"), "Done."
+    )
+
+    def fail_the_detail(phase, method, args):
+        if fault and phase == "before" and method == "chat.appendStream" and "details" in str(args):
+            slack.fail(method, fault)
+
+    slack.hooks.append(fail_the_detail)
+    ts = listener.ask()
+    listener.tick()
+    [shown] = cards(listener, ts)
+    task = shown["blocks"][0]["tasks"][-1]
+    assert task["title"].startswith("Run the tests") and slack.pings == []
+    assert (task["details"], task["status"]) == ("`sleep 2; false`", "error")
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code", "status"),
+    [
+        ("grep x file", 1, "complete"),
+        ("cd src && git log | rg -n $(cat name) 2>/dev/null", 1, "complete"),
+        ("git grep x; grep y z", 1, "complete"),
+        ("grep x missing", 2, "error"),
+        ("pytest && grep x log", 1, "error"),
+        ("grep x file | python check.py", 1, "error"),
+        ("pytest -k grep", 1, "error"),
+    ],
+)
+def test_only_a_search_that_finds_nothing_is_no_error(command, exit_code, status):
+    shown, describe = card.Card(), partial(titles.title_of, work_folder="/work", mask=str)
+    for event in (
+        Started(Call("1", "terminal", {"command": command})),
+        Completed("1", True, exit_code),
+    ):
+        shown = card.advance(shown, event, describe)
+    assert shown.tasks[0].status == status
+
+
+@pytest.mark.parametrize("progress", ["cards", "text"])
+def test_turn_leaves_one_card_across_its_approvals(listener, model, progress):
+    risky = [run(f"echo {number}", "HIGH") for number in (1, 2)]
+    model.script = steps(*[run(f"true {n}") for n in range(9)], *risky, "Done.")
+    ts = listener.ask()
+    for reply in ("!approve", "!deny", ""):
+        listener.tick(SLACK_PROGRESS=progress)
+        [shown] = cards(listener, ts)
+        assert ("So far" if reply else "Done · 10 steps") in str(shown)
+        if reply:
+            listener.reply(ts, reply)
+    assert "Run echo 1" in str(shown) and "earlier steps" in str(shown)
+
+
+def test_stopped_wait_keeps_its_card_beside_the_next_turns(listener, model):
+    model.script = steps(run("true"), run("true", "HIGH"), "Done.")
+    ts = listener.ask()
+    for reply in ("!stop", "again", "!approve"):
+        listener.tick()
+        listener.reply(ts, reply)
+    listener.tick()
+    assert [plan(each)[0].split(" · ")[0] for each in cards(listener, ts)] == ["So far", "Done"]
+
+
+def test_turn_leaves_one_card_across_a_crash(listener, slack, model):
+    model.script = steps(run("true"), run("sleep 600"), "Done.")
+    ts = listener.ask()
+    tick = listener.spawn(SLACK_LEASE_SECONDS="1")
+    slack.wait_until(lambda: "Run sleep 600" in str(cards(listener, ts)), 120)
+    tick.kill()
+    tick.wait()
+    listener.tick()
+    title, tasks = plan(*cards(listener, ts))
+    assert title.startswith("Done · 2 steps")
+    assert tasks == [("Run true", "complete"), ("Run sleep 600", "error")]

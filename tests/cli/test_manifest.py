@@ -114,3 +114,10 @@ def test_doctor_only_warns_of_missing_scopes_for_groups(cli, listener, slack, re
     assert ("mpim:history" in found) != reads_groups
     assert not re.search(r"(?im)^\W*fail\W+(scopes|channels)", found)
     assert re.search(r"(?im)^\W*(ok|warn\w*)\W+scopes", found)
+
+
+def test_user_groups_need_a_scope_that_doctor_asks_for(cli, listener, slack):
+    assert "usergroups:read" not in install(cli, slack)["bot"]
+    listener.env["SLACK_APPROVERS"] = slack.add_user_group(listener.requester)
+    assert "usergroups:read" in listener.command("doctor").stdout
+    assert "usergroups:read" in install(cli, slack)["bot"]

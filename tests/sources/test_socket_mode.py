@@ -12,6 +12,9 @@ def socket_only(slack):
     return {"SLACK_APP_TOKEN": slack.app_token, "SLACK_READS_PER_MINUTE": "1"}
 
 
+BUTTONS = ["approve", "approve_all", "deny"]
+
+
 def buttons(listener, ts):
     blocks = [block for post in listener.posts(ts) for block in post["blocks"]]
     return [
@@ -78,18 +81,33 @@ def test_event_from_a_channel_out_of_scope_is_ignored(listener, slack, socket_on
     assert listener.ledger.open_claims() == {}
 
 
+def test_button_approves_the_rest_of_the_turn(listener, slack, model, socket_only):
+    model.script = steps(run("echo 1 >> log", "HIGH"), run("echo 2 >> log", "HIGH"), "Done.")
+    with listener.listening(**socket_only):
+        wait_until_up(listener)
+        ts = listener.ask()
+        slack.wait_until(lambda: buttons(listener, ts) == BUTTONS)
+        slack.click(
+            listener.channel, listener.posts(ts)[0]["ts"], listener.requester, "approve_all"
+        )
+        assert listener.wait_for_answers(ts, 2)[1] == "Done."
+    assert (listener.work(ts) / "log").read_text() == "1\n2\n"
+
+
 def test_button_decides_once_and_only_for_the_requester(listener, slack, model, socket_only):
     model.script = steps(run("echo 1 >> log", "HIGH"), run("echo 2 >> log", "HIGH"), "Done.")
     with listener.listening(**socket_only):
         wait_until_up(listener)
         ts = listener.ask()
-        slack.wait_until(lambda: buttons(listener, ts) == ["approve", "deny"])
+        slack.wait_until(lambda: buttons(listener, ts) == BUTTONS)
         question = listener.posts(ts)[0]["ts"]
         slack.click(listener.channel, question, slack.add_user("bystander"), "approve")
         assert "can decide" in listener.wait_for_answers(ts, 2)[1]
         for _ in range(2):
             slack.click(listener.channel, question, listener.requester, "approve")
-        slack.wait_until(lambda: len(listener.answers(ts)) == 3 and len(buttons(listener, ts)) == 2)
+        slack.wait_until(
+            lambda: len(listener.answers(ts)) == 3 and buttons(listener, ts) == BUTTONS
+        )
         stale = slack.click(listener.channel, question, listener.requester, "approve")
         slack.wait_until(
             lambda: stale in slack.acknowledged and len(listener.record(ts).outcomes) == 4

@@ -22,8 +22,7 @@ DESTRUCTIVE_QUERY = re.compile(
     re.IGNORECASE,
 )
 
-# These programs act elsewhere when one of the words, or a word that begins with it and a dash, is
-# among their arguments.
+# These programs act elsewhere when one of the words is among their arguments.
 _REMOTE_VERBS = {
     program: names(verbs)
     for programs, verbs in {
@@ -131,7 +130,9 @@ def _has_remote_verb(program: str, arguments: Sequence[str]) -> bool:
         return True
     if "run" in words[:1] and program in ("uv", "poetry", "hatch", "cargo"):
         return False  # The other words are those of the program that it runs.
-    return "-destroy" in arguments or any(each.partition("-")[0] in verbs for each in words)
+    if program in ("aws", "az"):  # Their verbs are compounds, such as `terminate-instances`.
+        words = [each.partition("-")[0] for each in words]
+    return "-destroy" in arguments or any(each in verbs for each in words)
 
 
 def _deletes(arguments: Sequence[str]) -> bool:

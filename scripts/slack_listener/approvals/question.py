@@ -1,13 +1,13 @@
 """The post that asks for an approval."""
 
-import json
 from collections.abc import Sequence
 
 from slack_listener.agent.events import Call
 from slack_listener.agent.pending import action_id
+from slack_listener.approvals import description
 from slack_listener.delivery.splitting import LIMIT_BYTES, split
 from slack_listener.delivery.style import ReplyStyle
-from slack_listener.slack import markup
+from slack_listener.slack.message import is_user_group
 from slack_listener.threads import approvals, markers, turns
 from slack_listener.threads.thread import AwaitingApproval, Post, Thread
 
@@ -24,7 +24,7 @@ def ask(
     expires_at: float,
 ) -> Thread:
     """Show the whole action and wait; or, if it cannot be shown whole, decline it."""
-    action, shown = action_id(calls), style.quote(_describe(calls))
+    action, shown = action_id(calls), style.quote(description.describe(calls, style.mask))
     if not style.posts:
         return turns.decline(thread, action, "It needs approval, and nobody can be asked.")
     if len(shown) > ACTION_LIMIT_CHARACTERS:
@@ -41,24 +41,10 @@ def text(approval: AwaitingApproval) -> str:
     if not approval.deciders:
         how = "A bot asked for this and no approvers are set. Reply here to take over."
     else:
-        how = f"{people(approval.deciders)}: reply `!approve` or `!deny why`, or react ✅ or ❌."
+        who = " or ".join(map(_mention, approval.deciders))
+        how = f"{who}: reply `!approve`, `!approve all` or `!deny why`, or react ✅ or ❌."
     return f"{approval.shown}\n{how}"
 
 
-def people(users: Sequence[str]) -> str:
-    return " or ".join(f"<@{user}>" for user in users)
-
-
-def _describe(calls: Sequence[Call]) -> str:
-    """Every argument of every call, none of it able to pass for our own words."""
-    lines = ["**May I do this?**\n"]
-    for call in calls:
-        arguments = "\n".join(_argument(*each) for each in call.arguments.items())
-        lines += [markup.code(call.tool), markup.fenced(arguments or "(no arguments)")]
-    return "\n".join(lines)
-
-
-def _argument(name: str, value: object) -> str:
-    shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    # The indent tells a value's later lines from the next argument.
-    return f"{name}: " + shown.replace("\n", "\n  ")
+def _mention(decider: str) -> str:
+    return f"<!subteam^{decider}>" if is_user_group(decider) else f"<@{decider}>"

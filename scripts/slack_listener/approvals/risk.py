@@ -25,11 +25,18 @@ class ApprovalPolicy(NamedTuple):
     never_ask: tuple[str, ...] = ()  # Both lists hold tools, and commands by their first words.
     always_ask: tuple[str, ...] = ()
     default_branches: Callable[[], Collection[str]] = tuple
+    is_rest_approved: Callable[[], bool] = bool  # This can turn false while the agent works.
 
     @property
     def name(self) -> str:
         """The level at which a back end must stop for a judgement."""
-        return "risky" if self.level == "never" and self.always_ask else self.level
+        if not self._asks_only_as_listed:
+            return self.level
+        return "risky" if self.always_ask else "never"
+
+    @property
+    def _asks_only_as_listed(self) -> bool:
+        return self.level == "never" or self.is_rest_approved()
 
     @property
     def patterns(self) -> Mapping[str, str]:
@@ -49,13 +56,19 @@ class ApprovalPolicy(NamedTuple):
     def _asks(self, call: Call) -> bool:
         if call.tool in self.always_ask:
             return True
+        if self._asks_only_as_listed and not self.always_ask:
+            return False
         try:
-            found = _runs_of(call) if self.always_ask or self.level != "never" else []
+            found = _runs_of(call)
         except Unreadable:
             return bool(self.always_ask) or call.tool not in self.never_ask
         if any(_may_be(each, run.command) for each in self.always_ask for run in found):
             return True
-        if self.level == "never" or call.tool in {*HARMLESS_TOOLS, *self.unasked, *self.never_ask}:
+        if self._asks_only_as_listed or call.tool in {
+            *HARMLESS_TOOLS,
+            *self.unasked,
+            *self.never_ask,
+        }:
             return False
         unlisted = [run for run in found if not self._never_asks(run)]
         if found and not unlisted and self.never_ask and _is_command(call):

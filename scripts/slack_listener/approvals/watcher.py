@@ -8,7 +8,7 @@ from functools import partial
 from slack_listener.approvals import decisions, question
 from slack_listener.errors import Unavailable
 from slack_listener.slack.client import Refused
-from slack_listener.slack.posting import Poster
+from slack_listener.slack.workspace import Workspace
 from slack_listener.threads import approvals
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.thread import Thread
@@ -18,13 +18,14 @@ class ApprovalWatcher:
     def __init__(
         self,
         leased: LeasedThread,
-        poster: Poster,
+        slack: Workspace,
         clicks_arrive: threading.Event,
         verify: Callable[[], None],
     ) -> None:
         """`verify` brings the record up to date with Slack. It is called before any change."""
         self._leased = leased
-        self._poster = poster
+        self._poster = slack.poster
+        self._directory = slack.directory
         self._clicks_arrive = clicks_arrive
         self._verify = verify
 
@@ -37,13 +38,19 @@ class ApprovalWatcher:
             return
         try:
             reactions = self._poster.reactions(self._leased.key.channel, approval.ts)
+            users = {user for each in reactions.values() for user in each}
+            groups = {user: self._directory.groups_of(user, approval.deciders) for user in users}
         except Refused as refusal:
             if refusal.code == "message_not_found":
                 self._apply(partial(approvals.ask_again, text=question.text(approval)))
         except Unavailable:
             return  # The next look reads them.
         else:
-            self._apply(partial(decisions.decide_by_reactions, reactions=reactions))
+            self._apply(
+                partial(
+                    decisions.decide_by_reactions, reactions=reactions, groups_of=groups.__getitem__
+                )
+            )
 
     def reconcile_buttons(self) -> None:
         """A button is shown only while a tick can receive its click."""

@@ -1,81 +1,79 @@
 """What a card shows. Streams and placeholders are two ways to draw this one state."""
 
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from slack_listener.agent.events import Call, Completed, Event, Retrying, Started
+from slack_listener.cards.titles import Title, is_search
 from slack_listener.slack import markup
+from slack_listener.threads.thread import Task, Turn
 
-TITLE_CHARACTERS = 70
 WORKING, RETRYING = "Working on it", "The model did not answer. Trying again"
+SO_FAR = "So far"  # It stays true however the turn goes on, or if it never does.
 RUNNING, COMPLETE, ERROR = "in_progress", "complete", "error"
+CARRIED_TASKS = 8  # So many are shown again on a card that takes another's place.
 
-_EDITOR_VERBS = {"view": "Read", "create": "Create", "undo_edit": "Undo an edit of"}
 _SIGNS = {RUNNING: "⏳", COMPLETE: "✓", ERROR: "✗"}
-
-
-class Task(NamedTuple):
-    id: str
-    title: str
-    status: str
 
 
 class Card(NamedTuple):
     title: str = WORKING
     tasks: tuple[Task, ...] = ()
     ended: bool = False
+    earlier: int = 0  # The turn took this many steps before those in `tasks`.
+    goes_on: bool = False  # It has ended, but its turn has not.
+
+    @property
+    def steps(self) -> int:
+        return self.earlier + len(self.tasks)
 
 
-def advance(card: Card, event: Event, describe: Callable[[Call], str]) -> Card:
-    """`describe` gives a call's title."""
+def carry_on(turn: Turn) -> Card:
+    return Card(tasks=_cut_short(turn.last_tasks), earlier=turn.steps - len(turn.last_tasks))
+
+
+def advance(card: Card, event: Event, describe: Callable[[Call], Title]) -> Card:
     if isinstance(event, Retrying):
         return card._replace(title=RETRYING)
     card = card._replace(title=WORKING) if card.title == RETRYING else card
     if isinstance(event, Started) and event.call.tool not in ("think", "finish"):
-        task = Task(event.call.id, describe(event.call), RUNNING)
-        return card._replace(tasks=(*card.tasks, task))
+        title = describe(event.call)
+        task = Task(event.call.id, title.text, RUNNING, title.detail, is_search(event.call))
+        # An agent-server reports again a step that was running when the last session ended.
+        others = (each for each in card.tasks[-CARRIED_TASKS:] if each.id != task.id)
+        return card._replace(tasks=(*card.tasks[:-CARRIED_TASKS], *others, task))
     if isinstance(event, Completed):
-        status = ERROR if event.failed else COMPLETE
         for at in reversed(range(len(card.tasks))):  # It is nearly always the last.
-            if card.tasks[at].id == event.call_id:
-                done = card.tasks[at]._replace(status=status)
+            task = card.tasks[at]
+            if task.id == event.call_id:
+                failed = event.failed and not (task.is_search and event.exit_code == 1)
+                done = replace(task, status=ERROR if failed else COMPLETE)
                 return card._replace(tasks=(*card.tasks[:at], done, *card.tasks[at + 1 :]))
     return card
 
 
-def end(card: Card, title: str) -> Card:
-    """A task that never reported back was cut short."""
-    tasks = (each._replace(status=ERROR) if each.status == RUNNING else each for each in card.tasks)
-    return Card(title, tuple(tasks), ended=True)
+def end(card: Card, title: str, *, goes_on: bool = False) -> Card:
+    return card._replace(title=title, tasks=_cut_short(card.tasks), ended=True, goes_on=goes_on)
 
 
 def tasks_from(card: Card, first: int) -> tuple[Task, ...]:
     """The tasks from `first` on, under one line for those before."""
-    earlier = Task("earlier", f"{first} earlier step{'' if first == 1 else 's'}", COMPLETE)
-    return (earlier, *card.tasks[first:]) if first else card.tasks
+    count = card.earlier + first
+    earlier = Task("earlier", f"{count} earlier step{'' if count == 1 else 's'}", COMPLETE)
+    return (earlier, *card.tasks[first:]) if count else card.tasks
 
 
 def as_text(card: Card, shown: int = 5) -> str:
-    tasks = tasks_from(card, max(0, len(card.tasks) - shown))
-    lines = [f"- {_SIGNS[each.status]} {markup.code(each.title)}" for each in tasks]
+    lines = [
+        f"- {_SIGNS[each.status]} "
+        + " · ".join(map(markup.code, filter(None, (each.title, each.detail))))
+        for each in tasks_from(card, max(0, len(card.tasks) - shown))
+    ]
     return "\n".join([f"**{card.title}**", *lines])
 
 
-def title_of(call: Call, work_folder: str, mask: Callable[[str], str], own_title: str = "") -> str:
-    """`own_title` is what a tool that the tick serves says of the call."""
-    command, path = (str(call.arguments.get(name, "")) for name in ("command", "path"))
-    if call.tool == "terminal":
-        line = command.removeprefix(f"cd {work_folder} && ")
-        is_input = call.arguments.get("is_input")  # Input may be a password, so it is never shown.
-        title = "Continue the command" if is_input or not line.strip() else f"Run {line}"
-    elif call.tool == "file_editor":
-        title = f"{_EDITOR_VERBS.get(command, 'Edit')} {PurePosixPath(path)}"
-    else:
-        title = own_title or f"Use {call.tool}"
-    # It is masked before it is cut, or half a secret would show.
-    title = mask(title).replace(f"{work_folder}/", "").replace(work_folder, ".")
-    title = " ".join(title.strip().partition("\n")[0].split())
-    if len(title) > TITLE_CHARACTERS:
-        title = title[: TITLE_CHARACTERS - 1] + "…"
-    return markup.inert(title)
+def _cut_short(tasks: tuple[Task, ...]) -> tuple[Task, ...]:
+    """A task that never reported back was cut short."""
+    return tuple(replace(each, status=ERROR) if each.status == RUNNING else each for each in tasks)

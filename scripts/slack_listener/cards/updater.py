@@ -10,13 +10,15 @@ from slack_listener import background, logs
 from slack_listener.cards import card as cards
 from slack_listener.cards.budget import CardBudget
 from slack_listener.cards.card import Card
-from slack_listener.cards.views import OPEN_MARKER, Placeholder, Stream
+from slack_listener.cards.views import ENDED_MARKER, OPEN_MARKER, Placeholder, Stream
 from slack_listener.clock import TOLERANCE_SECONDS, Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.client import Refused, Throttled, Uncertain
 from slack_listener.slack.posting import ThreadGone
 from slack_listener.slack.workspace import Workspace
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.request import request_time
+from slack_listener.threads.thread import Turn
 
 DELAY_SECONDS = 0.15
 _STREAM_CLOSED = {"message_not_in_streaming_state", "stopped_by_user", "message_not_found"}
@@ -33,10 +35,22 @@ class CardMessage:
     recipient: tuple[str, str] | None  # A stream needs a user and a team to be for.
     card: Card
     opens_at: float = 0.0  # A turn that has answered by then needs no card.
+    lead: str = ""  # This is the id of its turn's first request.
+    replaces: bool = False  # An earlier session of the turn may have left a card.
+    has_replaced: bool = False
+
+    @property
+    def interim_marker(self) -> str:
+        return f"card:interim:{self.lead}"
+
+    def marker_of(self, card: Card) -> str:
+        if card.ended:
+            return self.interim_marker if card.goes_on else ENDED_MARKER
+        return OPEN_MARKER
 
 
 class CardUpdater:
-    """A thread shows one card at a time: a successor replaces the message that it rolls over."""
+    """A turn shows one card at a time: each new message takes the place of the last."""
 
     def __init__(
         self,
@@ -56,6 +70,7 @@ class CardUpdater:
         self._drawn: Card | None = None
         self._drawn_at = 0.0
         self._strays_since = 0.0
+        self._interim: dict[str, str] = {}  # By marker, these are cards that it has left itself.
         self._lock = threading.Lock()
         self.is_busy = False
 
@@ -70,9 +85,12 @@ class CardUpdater:
         self._wake()
 
     def begin(
-        self, recipient: tuple[str, str] | None, delay_seconds: float = DELAY_SECONDS
+        self, recipient: tuple[str, str] | None, turn: Turn, delay_seconds: float = DELAY_SECONDS
     ) -> CardMessage:
-        message = CardMessage(recipient, Card(), self._clock.steady() + delay_seconds)
+        opens_at = self._clock.steady() + delay_seconds
+        message = CardMessage(
+            recipient, cards.carry_on(turn), opens_at, turn.requests[0], replaces=bool(turn.steps)
+        )
         self._messages.append(message)
         self._wake()
         return message
@@ -138,8 +156,10 @@ class CardUpdater:
             return
         message = self._messages[0]
         card, now = message.card, self._clock.steady()
-        if card.ended:
-            self._finish(card)
+        if message.replaces:
+            self._remove_interim(message)
+        elif card.ended:
+            self._finish(message, card)
             self._next_message()
         elif self._view is None and now < message.opens_at and not card.tasks:
             time.sleep(min(message.opens_at - now, _STEP_SECONDS))
@@ -184,7 +204,7 @@ class CardUpdater:
         self._budget.spend(view.method)
         self._drawn_at = self._clock.steady()
         try:
-            view.draw(card)
+            view.draw(card, message.marker_of(card))
             self._drawn = card
         except Refused as refusal:
             if isinstance(view, Placeholder):
@@ -205,25 +225,43 @@ class CardUpdater:
         else:
             self._view, self._drawn = Placeholder(self._slack.poster, self._thread, ts), None
 
-    def _finish(self, card: Card) -> None:
-        view = self._view
+    def _finish(self, message: CardMessage, card: Card) -> None:
+        if self._view is None and card.steps and message.has_replaced:
+            # The earlier card has gone, and the session ended before its own was opened.
+            self._open(message, card._replace(ended=False))
+        view, marker = self._view, message.marker_of(card)
         if view is None:
             return
+        if card.goes_on and card.steps:
+            self._interim[marker] = view.ts
         if isinstance(view, Stream):
-            if card.tasks and view.can_show(card, self._clock.steady()):
+            if card.steps and view.can_show(card, self._clock.steady()):
                 self._budget.spend("chat.stopStream")
                 try:
-                    view.draw(card)
+                    view.draw(card, marker)
                     return
                 except Refused as refusal:
                     logs.info("stream_closed_early", thread=self._thread, code=refusal.code)
             self._stop(view.ts)
             view = self._view = Placeholder(self._slack.poster, self._thread, view.ts)
-        if card.tasks:
+        if card.steps:
             self._budget.spend(view.method)
-            view.draw(card)
+            view.draw(card, marker)
         else:
             self._delete(view.ts)
+
+    def _remove_interim(self, message: CardMessage) -> None:
+        """Slack can leave a new post out of a read, so one of our own is not looked for."""
+        marker, me = message.interim_marker, self._slack.directory.me
+        if marker in self._interim:
+            found = [self._interim[marker]]
+        else:
+            posts = self._slack.reader.thread(self._thread, request_time(message.lead))
+            found = [each.ts for each in posts if me.wrote(each) and each.marker == marker]
+        for ts in found:
+            self._delete(ts)
+        self._interim.pop(marker, None)
+        message.replaces, message.has_replaced = False, True
 
     def _remove_strays(self) -> None:
         me = self._slack.directory.me

@@ -3,11 +3,12 @@
 from typing import Any
 
 from slack_listener.cards import card as cards
-from slack_listener.cards.card import Card, Task
-from slack_listener.slack import payloads
-from slack_listener.slack.client import Client
+from slack_listener.cards.card import CARRIED_TASKS, Card
+from slack_listener.slack import markup, payloads
+from slack_listener.slack.client import Client, Uncertain
 from slack_listener.slack.posting import Poster
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.thread import Task
 
 OPEN_MARKER, ENDED_MARKER = "card:open", "card:ended"
 
@@ -15,7 +16,6 @@ OPEN_MARKER, ENDED_MARKER = "card:open", "card:ended"
 LIFETIME_SECONDS = 270
 TASK_LIMIT = 48
 BYTE_LIMIT = 9_000
-CARRIED_TASKS = 8  # So many are shown again on the stream that takes over.
 
 
 class Stream:
@@ -29,6 +29,7 @@ class Stream:
         self._started_at = now
         self._first = max(0, len(card.tasks) - CARRIED_TASKS)
         self._sent: set[Task] = set()
+        self._detailed: set[str] = set()  # Slack may have the details of the tasks with these ids.
         self._bytes = 0
         self.ts: str = client.call(
             "chat.startStream",
@@ -42,30 +43,45 @@ class Stream:
         self._mark_sent(card)
 
     def can_show(self, card: Card, now: float) -> bool:
-        size = self._bytes + _size(self._unsent(card))
+        size = self._bytes + self._size(self._unsent(card))
         is_young = now - self._started_at < LIFETIME_SECONDS
         return is_young and len(card.tasks) - self._first < TASK_LIMIT and size < BYTE_LIMIT
 
-    def draw(self, card: Card) -> None:
-        """Only titles and statuses are sent, which replace; so a repeat does no harm."""
+    def draw(self, card: Card, marker: str) -> None:
+        """Slack replaces a title or status but appends details, so those are sent only once."""
         method = "chat.stopStream" if card.ended else self.method
-        metadata = payloads.metadata(ENDED_MARKER) if card.ended else None
+        metadata = payloads.metadata(marker) if card.ended else None
         chunks = self._chunks(card)
-        self._client.call(
-            method, channel=self._channel, ts=self.ts, chunks=chunks, metadata=metadata
-        )
+        try:
+            self._client.call(
+                method, channel=self._channel, ts=self.ts, chunks=chunks, metadata=metadata
+            )
+        except Uncertain:
+            self._detailed.update(each.id for each in self._unsent(card))
+            raise
         self._mark_sent(card)
 
     def _chunks(self, card: Card) -> list[dict[str, Any]]:
-        tasks = [{"type": "task_update", **each._asdict()} for each in self._unsent(card)]
-        return [{"type": "plan_update", "title": card.title}, *tasks]
+        return [{"type": "plan_update", "title": card.title}, *map(self._chunk, self._unsent(card))]
+
+    def _chunk(self, task: Task) -> dict[str, Any]:
+        chunk = {"type": "task_update", "id": task.id, "title": task.title, "status": task.status}
+        detail = self._unsent_detail(task)
+        return chunk | {"details": detail} if detail else chunk
+
+    def _unsent_detail(self, task: Task) -> str:
+        return markup.code(task.detail) if task.detail and task.id not in self._detailed else ""
+
+    def _size(self, tasks: list[Task]) -> int:
+        return sum(len((each.title + self._unsent_detail(each)).encode()) for each in tasks)
 
     def _unsent(self, card: Card) -> list[Task]:
         return [each for each in cards.tasks_from(card, self._first) if each not in self._sent]
 
     def _mark_sent(self, card: Card) -> None:
         unsent = self._unsent(card)
-        self._bytes += _size(unsent)
+        self._bytes += self._size(unsent)
+        self._detailed.update(each.id for each in unsent)
         self._sent.update(unsent)
 
 
@@ -77,10 +93,5 @@ class Placeholder:
         self._channel = thread.channel
         self.ts = ts
 
-    def draw(self, card: Card) -> None:
-        marker = ENDED_MARKER if card.ended else OPEN_MARKER
+    def draw(self, card: Card, marker: str) -> None:
         self._poster.edit(self._channel, self.ts, cards.as_text(card), marker=marker)
-
-
-def _size(tasks: list[Task]) -> int:
-    return sum(len(each.title.encode()) for each in tasks)

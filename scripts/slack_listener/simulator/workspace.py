@@ -56,6 +56,7 @@ class Workspace:
         self.sockets = SocketHub(self.app_id)
         self.workspaces = [self.team_id]  # those of the Grid, this one first
         self.users: dict[str, Json] = {}
+        self.user_groups: dict[str, list[str]] = {}
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, File] = {}
         self.streams: dict[tuple[str, str], Stream] = {}  # the open ones
@@ -92,6 +93,12 @@ class Workspace:
                 "profile": profile | ({"bot_id": self.new_id("B")} if bot else {}),
             }
             return user
+
+    def add_user_group(self, *users: str) -> str:
+        with self.lock:
+            group = self.new_id("S")
+            self.user_groups[group] = list(users)
+            return group
 
     def add_sibling_workspace(self) -> str:
         """Add another workspace to this one's Enterprise Grid, and return its id."""

@@ -6,15 +6,23 @@ from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta, timezone
 
-from slack_listener import background
+from slack_listener import background, logs
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.client import Client, Refused, required, scopes_of
 from slack_listener.slack.decoding import Json, mapping, sequence, text
-from slack_listener.slack.message import Channel, Identity, Message, Standing, is_direct
+from slack_listener.slack.message import (
+    Channel,
+    Identity,
+    Message,
+    Standing,
+    is_direct,
+    is_user_group,
+)
 from slack_listener.times import DAY_SECONDS
 
 CACHE_SECONDS = 600  # A listener that never ends must notice when a member becomes a guest.
+GROUP_CACHE_SECONDS = 60
 NAMES_PER_LOOK_UP = 40
 
 
@@ -24,6 +32,7 @@ class Directory:
         self._clock = clock
         self._me: Identity | None = None
         self._cache: dict[str, tuple[float, Json]] = {}
+        self._groups: dict[str, tuple[float, frozenset[str]]] = {}
         self._asking: dict[str, Future[Json]] = {}
         self._lock = threading.Lock()
 
@@ -43,6 +52,14 @@ class Directory:
             return Standing.OUTSIDER
         is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
         return Standing.GUEST if is_guest else Standing.MEMBER
+
+    def groups_of(self, user: str, listed: Iterable[str]) -> tuple[str, ...]:
+        """The user groups in a list that have this person. A passing fault raises."""
+        return tuple(each for each in filter(is_user_group, listed) if user in self._members(each))
+
+    def read_group(self, group: str) -> frozenset[str]:
+        data = self._client.call("usergroups.users.list", usergroup=group)
+        return frozenset(map(text, required("usergroups.users.list", data, "users", list)))
 
     def names(self, users: Iterable[str]) -> dict[str, str]:
         """Names for as many of these as can be had quickly. The rest keep their ids."""
@@ -85,6 +102,18 @@ class Directory:
                     self._cache[channel.id] = self._clock.steady(), described
                     found[channel.id] = channel
         return list(found.values())
+
+    def _members(self, group: str) -> frozenset[str]:
+        """A group that Slack refuses to show has nobody in it."""
+        cached = self._groups.get(group)
+        if cached is None or self._clock.steady() - cached[0] > GROUP_CACHE_SECONDS:
+            try:
+                members = self.read_group(group)
+            except Refused as refusal:
+                logs.warning("group_unreadable", group=group, error=refusal)
+                members = frozenset()
+            cached = self._groups[group] = self._clock.steady(), members
+        return cached[1]
 
     def _is_colleague(self, user: Json, posted_from: str) -> bool:
         """Whether someone belongs to our workspace, or to any workspace of our Enterprise Grid.

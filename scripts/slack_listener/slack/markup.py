@@ -91,11 +91,11 @@ def spelled_out(text: str, but: str = "\n\t") -> str:
     )
 
 
-def fenced(text: str) -> str:
+def fenced(text: str, language: str = "") -> str:
     """A code block that `text` cannot close or hide anything in."""
     visible = spelled_out(text)
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", visible)), default=0))
-    return f"{fence}\n{visible}\n{fence}"
+    return f"{fence}{language}\n{visible}\n{fence}"
 
 
 def code(text: str) -> str:

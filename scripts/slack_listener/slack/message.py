@@ -139,6 +139,10 @@ class Identity(Struct, frozen=True):
         return message.user == self.user or message.bot_id == self.bot_id
 
 
+def is_user_group(id_or_word: str) -> bool:
+    return id_or_word.startswith("S")
+
+
 def is_direct(channel: str) -> bool:
     """Whether it is a one-to-one conversation. A group's id looks like any channel's."""
     return channel.startswith("D")

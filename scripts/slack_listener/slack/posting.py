@@ -16,7 +16,12 @@ from slack_listener.thread_key import ThreadKey
 BAD_SHAPE = frozenset(
     {"invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text"}
 )
-BUTTONS = {"approve": ("Approve", "primary"), "deny": ("Deny", "danger")}
+# Each button's id is the command that it stands for, with `_` in place of a space.
+BUTTONS = {
+    "approve": ("Approve", "primary"),
+    "approve_all": ("Approve the rest of this turn", ""),
+    "deny": ("Deny", "danger"),
+}
 
 
 class ThreadGone(Exception):
@@ -125,4 +130,5 @@ class Poster:
 def _button(action_id: str, value: str) -> dict[str, Any]:
     label, style = BUTTONS[action_id]
     text = {"type": "plain_text", "text": label}
-    return {"type": "button", "action_id": action_id, "value": value, "style": style, "text": text}
+    button = {"type": "button", "action_id": action_id, "value": value, "text": text}
+    return button | {"style": style} if style else button

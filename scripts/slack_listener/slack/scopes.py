@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from slack_listener.settings import Settings
+from slack_listener.slack.message import is_user_group
 
 
 class Wanted(NamedTuple):
@@ -49,9 +50,16 @@ _EVENTS = {
 }
 
 
+def user_groups(settings: Settings) -> list[str]:
+    listed = {x for each in settings.variants for x in (*each.allowed_users, *each.approvers)}
+    return sorted(filter(is_user_group, listed))
+
+
 def for_answering(wanted: Wanted) -> Iterator[Scope]:
     variants, takes_files = wanted.settings.variants, wanted.settings.file_limit_mb > 0
     yield Scope("users:read", "tell members from guests and bots")
+    if user_groups(wanted.settings):
+        yield Scope("usergroups:read", "see who is in the user groups that may ask or approve")
     if takes_files:
         yield Scope("files:read", "fetch attachments")
     if not wanted.posts:
@@ -59,7 +67,7 @@ def for_answering(wanted: Wanted) -> Iterator[Scope]:
     yield Scope("chat:write", "answer")
     if takes_files:
         yield Scope("files:write", "send files")
-    if any(each.approval != "never" for each in variants):
+    if any(each.approval != "never" or each.always_ask for each in variants):
         yield Scope("reactions:read", "see an approval given by reaction")
     if any(each.reply_mode == "thread+reaction" for each in variants):
         yield Scope("reactions:write", "mark requests as seen and done")

@@ -82,7 +82,7 @@ def _as_typed(payload: dict[str, Any], action: dict[str, Any]) -> Message:
         channel=payload["channel"]["id"],
         ts=f"{float(action['action_ts']):.6f}",
         thread_ts=container.get("thread_ts") or payload["message"]["thread_ts"],
-        text=f"!{action['action_id']}",
+        text="!" + action["action_id"].replace("_", " "),
         user=payload["user"]["id"],
         team=payload["user"].get("team_id", ""),
     )

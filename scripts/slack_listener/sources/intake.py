@@ -55,7 +55,14 @@ class Intake:
     ) -> Decision:
         """This changes nothing. In a rehearsal, `thread_of` stands in for the store."""
         rule, directory = _rule(self._settings_for(message.channel)), self._slack.directory
-        return route(message, directory.me, rule, thread_of or self._view, directory.standing)
+        return route(
+            message,
+            directory.me,
+            rule,
+            thread_of or self._view,
+            directory.standing,
+            directory.groups_of,
+        )
 
     def offer(
         self, message: Message, clicked_action: str = "", *, is_unanswered: bool = False

@@ -1,6 +1,6 @@
 """Whether a message is a request, and why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -25,8 +25,9 @@ def route(
     rule: ChannelRule,
     thread_of: Callable[[Message], ThreadView],
     standing_of: Callable[[Message], Standing],
+    groups_of: Callable[[str, Iterable[str]], tuple[str, ...]],
 ) -> Decision:
-    """Decide on one message. The two look-ups cost a call each, so they are made only at need."""
+    """Decide on one message. The look-ups cost a call each, so they are made only at need."""
     if me.wrote(message) or message.marker:
         return Decision(Reason.OWN_POST)
     if message.housekeeping:
@@ -45,10 +46,19 @@ def route(
     standing = standing_of(message)
     if standing is Standing.BOT:
         return _for_bot(message, reason, rule, thread)
-    decides = command and COMMANDS[command[0]].is_for_approvers
-    if not (is_allowed(message, standing, rule) or (decides and message.user in rule.approvers)):
+    # The listed groups are looked up only if they could change the outcome.
+    may_answer_question = message.is_reply or command
+    groups = groups_of(message.user, rule.approvers) if may_answer_question else ()
+    is_approver = message.user in rule.approvers or bool(groups)
+    decides = command and COMMANDS[command[0]].is_for_approvers and is_approver
+    if not (
+        decides or is_allowed(message, standing, rule) or groups_of(message.user, rule.allowed)
+    ):
         return Decision(Reason.NOT_ALLOWED)
-    return Decision(Reason.COMMAND, *command) if command else Decision(reason or Reason.FOLLOW_UP)
+    if command:
+        return Decision(Reason.COMMAND, *command, groups=groups)
+    is_yes = command_parser.is_bare_yes(message, me.ids, rule.phrases)
+    return Decision(reason or Reason.FOLLOW_UP, groups=groups, is_bare_yes=is_yes)
 
 
 def is_allowed(message: Message, standing: Standing, rule: ChannelRule) -> bool:

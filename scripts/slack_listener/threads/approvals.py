@@ -28,7 +28,11 @@ def note_buttons(thread: Thread, *, are_shown: bool) -> Thread:
 def revoke(thread: Thread, refusal: str) -> Thread:
     """An action that was approved, and has not run, is not to run after all."""
     assert thread.verdict
-    return replace(thread, verdict=replace(thread.verdict, refusal=refusal))
+    return replace(turns.resume_asking(thread), verdict=replace(thread.verdict, refusal=refusal))
+
+
+def approve_the_rest(thread: Thread, user: str) -> Thread:
+    return replace(thread, turn=replace(turns.turn_of(thread), approved_by=user))
 
 
 def settle(thread: Thread, note: str, refusal: str, answers: Sequence[str] = ()) -> Thread:

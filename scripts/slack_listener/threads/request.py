@@ -53,6 +53,8 @@ class Decision(Struct, frozen=True):
     command: str | None = None  # The name of a command, without its `!`.
     argument: str = ""
     from_bot: bool = False
+    groups: tuple[str, ...] = ()  # Of the user groups that may approve, its author was in these.
+    is_bare_yes: bool = False  # It says "yes", "ok" or the like, and nothing else.
 
     @property
     def taken(self) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from slack_listener.agent.pending import OUTCOME_UNKNOWN
 from slack_listener.slack.message import Message
-from slack_listener.threads import following, markers, turns
+from slack_listener.threads import approvals, following, markers, turns
 from slack_listener.threads.request import Request
 from slack_listener.threads.thread import Cancelling, Result, Thread
 
@@ -26,7 +26,7 @@ def catch_up(
         if request.id in settled:
             thread = _adopt_answer(thread, request, now)
     action = _action_acted_on(thread, posts, settled)
-    return turns.decline(thread, action, OUTCOME_UNKNOWN) if action else thread
+    return turns.decline(turns.resume_asking(thread), action, OUTCOME_UNKNOWN) if action else thread
 
 
 def distrust_approval(thread: Thread) -> Thread:
@@ -34,12 +34,12 @@ def distrust_approval(thread: Thread) -> Thread:
     verdict = thread.verdict
     if verdict is None or verdict.refusal:
         return thread
-    return replace(thread, verdict=replace(verdict, refusal=UNCHECKED))
+    return approvals.revoke(thread, UNCHECKED)
 
 
 def _adopt_answer(thread: Thread, request: Request, now: float) -> Thread:
     thread = following.notice(thread, request, now)
-    if request.decision.command:
+    if request.decision.command or (request.decision.is_bare_yes and thread.approval):
         return turns.finish(thread, [request], Result.OBEYED, (), now)
     turn = thread.turn
     if turn and request.id in turn.requests[1:]:

@@ -33,7 +33,7 @@ class AwaitingApproval(_Tagged, frozen=True):
     action: str
     marker: str  # The question's post carries this marker.
     shown: str  # This is the part of the action that is on that post.
-    deciders: tuple[str, ...]
+    deciders: tuple[str, ...]  # These are people and user groups.
     expires_at: float
     ts: str = ""  # This is set once that post is in the thread.
     has_buttons: bool = False
@@ -50,6 +50,16 @@ class Cancelling(_Tagged, frozen=True):
 type TurnState = Starting | Running | AwaitingApproval | Cancelling
 
 
+class Task(Struct, frozen=True, omit_defaults=True):
+    """One step, as a card shows it."""
+
+    id: str
+    title: str
+    status: str
+    detail: str = ""
+    is_search: bool = False  # Exit code 1 then means only that nothing was found.
+
+
 class Turn(Struct, frozen=True, omit_defaults=True):
     requests: tuple[str, ...]
     started_at: float
@@ -61,10 +71,12 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     interrupted: bool = False  # The outcome of one of its actions is unknown.
     worked_seconds: float = 0.0
     steps: int = 0
+    last_tasks: tuple[Task, ...] = ()  # The next session's card begins with these.
     usage: Usage = Usage()
     last_day: str = ""  # This is the last UTC day on which it cost anything.
     last_day_usage: Usage = Usage()
     decisions: tuple[str, ...] = ()
+    approved_by: str = ""  # This person has approved the rest of the turn.
 
     @property
     def may_have_begun(self) -> bool:

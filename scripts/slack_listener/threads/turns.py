@@ -26,6 +26,7 @@ from slack_listener.threads.thread import (
     Result,
     Running,
     Starting,
+    Task,
     Thread,
     Turn,
     TurnState,
@@ -66,7 +67,7 @@ def open_session(thread: Thread, now: float, *, shows_card: bool) -> Thread:
 def replace_conversation(thread: Thread, conversation: Conversation) -> Thread:
     turn = turn_of(thread)
     return replace(
-        _change(thread, heard=(), interrupted=turn.interrupted or bool(turn.heard)),
+        _change(resume_asking(thread), heard=(), interrupted=turn.interrupted or bool(turn.heard)),
         conversation=conversation,
         conversation_usage=Usage(),
         is_rebuilt=thread.is_rebuilt or bool(thread.heard_until),
@@ -76,8 +77,16 @@ def replace_conversation(thread: Thread, conversation: Conversation) -> Thread:
 
 
 def join(thread: Thread, requests: Sequence[Request]) -> Thread:
-    joined = (*turn_of(thread).requests, *(each.id for each in requests))
-    return _change(thread, requests=joined)
+    """Whoever approved the rest of the turn did not approve what someone else asks later."""
+    turn = turn_of(thread)
+    if any(each.message.user != turn.approved_by for each in requests):
+        thread = resume_asking(thread)
+    return _change(thread, requests=(*turn.requests, *(each.id for each in requests)))
+
+
+def resume_asking(thread: Thread) -> Thread:
+    """End an approval of the rest of the turn."""
+    return _change(thread, approved_by="") if thread.turn else thread
 
 
 def start_agent(thread: Thread, joining: Sequence[Request]) -> Thread:
@@ -101,8 +110,10 @@ def note_interruption(thread: Thread) -> Thread:
     return _change(thread, interrupted=True) if turn.sessions > 1 or turn.crashes else thread
 
 
-def note_effort(thread: Thread, steps: int, worked_seconds: float) -> Thread:
-    return _change(thread, steps=steps, worked_seconds=worked_seconds)
+def note_effort(
+    thread: Thread, steps: int, last_tasks: tuple[Task, ...], worked_seconds: float
+) -> Thread:
+    return _change(thread, steps=steps, last_tasks=last_tasks, worked_seconds=worked_seconds)
 
 
 def charge(thread: Thread, conversation_total: Usage, now: float) -> Thread:
@@ -128,7 +139,8 @@ def stall(thread: Thread, *, counts: bool) -> Thread:
 
 
 def crash(thread: Thread, *, is_unreadable: bool = False) -> Thread:
-    crashed = enter(thread, Starting(), crashes=turn_of(thread).crashes + 1)
+    """A restored copy looks like a crash, and must not repeat an action unasked."""
+    crashed = enter(resume_asking(thread), Starting(), crashes=turn_of(thread).crashes + 1)
     return replace(crashed, conversation=None) if is_unreadable else crashed
 
 
@@ -158,7 +170,9 @@ def finish(
             each.claimed_at,
             now,
             cause,
-            turn=replace(turn, state=Starting()) if turn and each is requests[0] else None,
+            turn=replace(turn, state=Starting(), last_tasks=())
+            if turn and each is requests[0]
+            else None,
             origin=each.origin,
         )
         for each in requests

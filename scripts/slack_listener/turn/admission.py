@@ -5,7 +5,7 @@ from collections.abc import Callable
 from slack_listener import logs
 from slack_listener.approvals import decisions
 from slack_listener.clock import Clock
-from slack_listener.commands import top_level
+from slack_listener.commands import decide, top_level
 from slack_listener.commands.command import Given
 from slack_listener.commands.table import COMMANDS
 from slack_listener.delivery.style import ReplyStyle
@@ -83,7 +83,10 @@ class Admission:
             return thread if reply is None else self._finish(thread, request, Result.OBEYED, reply)
         if self._is_late(request):
             return self._finish(thread, request, Result.TOO_OLD, wording.TOO_OLD)
-        return decisions.decline_for_reply(following.notice(thread, request, now), request)
+        hint = decide.hint_for(request, thread.approval)
+        if hint:
+            return self._finish(thread, request, Result.OBEYED, hint)
+        return decisions.take_reply(following.notice(thread, request, now), request)
 
     def _finish(self, thread: Thread, request: Request, result: Result, text: str) -> Thread:
         answer = self._style.answer([request], result, text)

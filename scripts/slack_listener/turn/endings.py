@@ -7,6 +7,7 @@ from slack_listener.agent import events, failures, pending
 from slack_listener.agent.events import Call, Cause, Ending
 from slack_listener.agent.interface import Backend
 from slack_listener.approvals import decisions, question
+from slack_listener.cards.card import SO_FAR
 from slack_listener.clock import Clock
 from slack_listener.delivery.outbox import Outbox
 from slack_listener.delivery.style import ReplyStyle
@@ -62,7 +63,7 @@ class Endings:
                 return "Interrupted"
             case events.Waiting(calls) if not over_budget:
                 self._ask(calls)
-                return "Waiting for approval" if leased.thread.approval else "Carrying on"
+                return SO_FAR
             case events.Waiting(calls) if over_budget:
                 declined = turns.decline(
                     leased.thread, pending.action_id(calls), pending.OUT_OF_BUDGET
@@ -73,7 +74,7 @@ class Endings:
             case _:
                 leased.apply(turns.pause)
                 logs.info("turn_paused", thread=leased.key)
-                return "Paused"
+                return SO_FAR
         return "Out of budget"
 
     def crash(self, detail: str, *, is_unreadable: bool = False) -> None:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from slack_listener import logs
 from slack_listener.agent import events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
-from slack_listener.agent.interface import Backend, Isolation, Session
-from slack_listener.approvals import risk
+from slack_listener.agent.interface import Backend, Session
 from slack_listener.backoff import Backoff
-from slack_listener.cards import card
+from slack_listener.cards import card, titles
 from slack_listener.cards.updater import CardMessage
 from slack_listener.clock import Clock
 from slack_listener.delivery.deliverer import Deliverer
@@ -23,12 +22,13 @@ from slack_listener.slack import markup
 from slack_listener.threads import deliveries, markers, turns, wording
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Request
-from slack_listener.threads.thread import Post, Running
+from slack_listener.threads.thread import Cancelling, Post, Running, Turn
 from slack_listener.turn.admission import Admission
 from slack_listener.turn.endings import Endings
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
+from slack_listener.turn.policy import policy_for
 from slack_listener.turn.toolbox import Toolbox
 
 STARTING_LOOK_SECONDS = 0.02
@@ -54,11 +54,11 @@ class TurnSession:
     clock: Clock
     shutdown: Shutdown
     problems: Problems
-    open_card: Callable[[Request], CardMessage] | None
+    open_card: Callable[[Request, Turn], CardMessage] | None
     acknowledge: Callable[[Sequence[Request]], None]
 
     def __post_init__(self) -> None:
-        self._card = CardMessage(None, card.Card())
+        self._card = CardMessage(None, card.carry_on(self.leased.turn))
         self._events: deque[Event] = deque()
         self._event_faults = Backoff(self.clock.steady)
         self._thread_faults = Backoff(self.clock.steady)
@@ -77,17 +77,16 @@ class TurnSession:
             ending = self._work()
             word = self.inbox.persist(lambda: self._conclude(ending), Backoff(self.clock.steady))
         finally:
-            effort = wording.effort(self._steps, self._worked_seconds, self._last_turn.usage)
-            self._card.card = card.end(self._card.card, f"{word} · {effort}")
+            shown, state = self._card.card, self.leased.thread.state
+            goes_on = not (state is None or isinstance(state, Cancelling))
+            effort = wording.effort(shown.steps, self._worked_seconds, self._last_turn.usage)
+            title = f"{card.SO_FAR if goes_on else word} · {effort}"
+            self._card.card = card.end(shown, title, goes_on=goes_on)
 
     @property
     def _is_running(self) -> bool:
         """Only `!stop`, or the deletion of its requests, changes the turn's state under it."""
         return isinstance(self.leased.thread.state, Running)
-
-    @property
-    def _steps(self) -> int:
-        return self._turn_before.steps + len(self._card.card.tasks)
 
     @property
     def _worked_seconds(self) -> float:
@@ -103,7 +102,7 @@ class TurnSession:
             leased.stage(turns.replace_conversation, self.backend.new_conversation())
         leased.save_staged()
         if self.open_card:
-            self._card = self.open_card(leased.in_turn()[0])
+            self._card = self.open_card(leased.in_turn()[0], leased.turn)
 
     def _work(self) -> Ending:
         leased = self.leased
@@ -122,7 +121,7 @@ class TurnSession:
         keep(lambda thread: self._feed.record(turns.start_agent(thread, joining)))
         self.acknowledge(joining)
         notes += self._feed.corrections()
-        policy = self._policy()
+        policy = policy_for(leased, self.settings, self.backend.isolation(), self.toolbox)
         job = self.jobs.build(notes, self.toolbox.specs, self.limits.allowance())
         session = self.backend.start(job, policy, self._receive)
         self._started_at = self.clock.steady()
@@ -131,18 +130,6 @@ class TurnSession:
             return self._follow(session)
         finally:
             session.close()
-
-    def _policy(self) -> risk.ApprovalPolicy:
-        settings, isolation = self.settings, self.backend.isolation()
-        return risk.ApprovalPolicy(
-            risk.level_for(settings.approval, isolation),
-            unasked=self.toolbox.read_only,
-            is_sandboxed=isolation is Isolation.SANDBOX,
-            contained=self.toolbox.contained,
-            # An unconfined command can read the listener's tokens, so no list lets one through.
-            never_ask=() if isolation is Isolation.MISSING else settings.never_ask,
-            always_ask=settings.always_ask,
-        )
 
     def _wait_for_backend(self) -> Ending | None:
         while self._is_running and not self.shutdown.has_begun:
@@ -183,7 +170,7 @@ class TurnSession:
         try:
             self.admission.read_claims()
             if leased.unadmitted():
-                self._note_effort()  # `!status` shows it.
+                self._note_effort(self._card.card)  # `!status` shows it.
                 self.admission.admit_new()
             if self._is_running:  # Otherwise the agent is to be stopped before anything else.
                 self.deliverer.flush()
@@ -215,14 +202,17 @@ class TurnSession:
             event = self._events[0]
             if isinstance(event, Ending):
                 return event
+            advanced = card.advance(self._card.card, event, self._title)
             try:
+                if isinstance(event, events.Started | events.Completed):
+                    self._note_effort(advanced)
                 self._absorb(event, session)
             except Unavailable as fault:
                 self._event_faults.failed(fault)
             else:
                 self._event_faults.reset()
                 self._events.popleft()
-                self._card.card = card.advance(self._card.card, event, self._title)
+                self._card.card = advanced
         return None
 
     def _absorb(self, event: Event, session: Session) -> None:
@@ -267,19 +257,20 @@ class TurnSession:
         marker = markers.about(turn.requests[0], f"setup{turn.sessions}")
         self.leased.apply(deliveries.add, [Post(marker, notice)])
 
-    def _title(self, call: Call) -> str:
+    def _title(self, call: Call) -> titles.Title:
         assert self.leased.thread.conversation
         work_folder = self.backend.work_folder(self.leased.key, self.leased.thread.conversation)
-        return card.title_of(call, work_folder, self.problems.mask, self.toolbox.title(call))
+        return titles.title_of(call, work_folder, self.problems.mask, self.toolbox.title(call))
 
-    def _note_effort(self) -> None:
+    def _note_effort(self, shown: card.Card) -> None:
         if self.leased.thread.turn:
-            self.leased.stage(turns.note_effort, self._steps, self._worked_seconds)
+            last_tasks = shown.tasks[-card.CARRIED_TASKS :]
+            self.leased.stage(turns.note_effort, shown.steps, last_tasks, self._worked_seconds)
 
     def _conclude(self, ending: Ending) -> str:
-        self._note_effort()
+        self._note_effort(self._card.card)
         is_superseded = self._is_running and self._feed.has_unheard_correction
         if isinstance(ending, events.Waiting) and is_superseded and not self._over_budget:
             self.leased.apply(turns.decline, pending.action_id(ending.calls), pending.SUPERSEDED)
-            return "Carrying on"
+            return card.SO_FAR
         return self.endings.conclude(ending, self._over_budget)

@@ -34,6 +34,7 @@ from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Request
+from slack_listener.threads.thread import Turn
 from slack_listener.turn.admission import Admission
 from slack_listener.turn.canceller import Canceller
 from slack_listener.turn.driver import Driver
@@ -126,7 +127,7 @@ class Drivers:
         )  # fmt: skip
         return Driver(
             leased, inbox, verifier.verify, admission,
-            ApprovalWatcher(leased, slack.poster, self.clicks_arrive, verifier.verify),
+            ApprovalWatcher(leased, slack, self.clicks_arrive, verifier.verify),
             Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
             self.places, new_session, toolbox.end_calls, endings,
             Canceller(leased, backend, endings, style, clock),
@@ -143,14 +144,16 @@ class Drivers:
         use_approval = partial(self.ledger.use_approval, leased.key)
         return NoteFeed(leased, surroundings, writer, watch, clock, use_approval)
 
-    def _open_card(self, cards: CardUpdater, settings: Settings, lead: Request) -> CardMessage:
+    def _open_card(
+        self, cards: CardUpdater, settings: Settings, lead: Request, turn: Turn
+    ) -> CardMessage:
         streams = settings.progress == "cards" and not lead.decision.from_bot
         team = lead.message.team or self.slack.directory.me.team
         recipient = (lead.message.user, team) if streams else None
         with suppress(SetupError):  # The session meets the same fault, and reports it.
             if self.backend.is_ready():
-                return cards.begin(recipient)
-        return cards.begin(recipient, delay_seconds=0)  # The answer is seconds away at best.
+                return cards.begin(recipient, turn)
+        return cards.begin(recipient, turn, delay_seconds=0)  # The answer is seconds away at best.
 
     def _began_at(self) -> float:
         """By Slack's clock, which may have been learned since."""

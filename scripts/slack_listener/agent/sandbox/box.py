@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,8 +35,14 @@ class Sandbox:
         directory: str = "",
         on_limit: Callable[[str], object] = lambda notice: None,
         on_host: Callable[[str, bool], object] = lambda host, is_allowed: None,
+        resumes: bool = False,
     ) -> None:
-        """`directory` is where the shell starts, if it still exists."""
+        """`directory` is where the shell starts, if it still exists.
+
+        If it `resumes`, the shell gets the variables that `keep_variables` last kept.
+        """
+        self._environment = spec.environment
+        self._resumes = resumes
         self._start = partial(Instance, spec, on_limit, on_host)
         self._directory = directory
         self._tools: _Tools | None = None
@@ -84,6 +91,12 @@ class Sandbox:
         instance.servers.append(server)
         return server
 
+    def keep_variables(self) -> None:
+        """Keep the shell's exported variables for a sandbox that resumes."""
+        with self._running, suppress(SandboxFailed):
+            if self._tools and not self._is_closed:
+                self._tools.shell.keep_variables(self._environment)
+
     def interrupt(self) -> None:
         """End the running command, and all that commands have left running."""
         self._interrupts += 1
@@ -112,5 +125,7 @@ class Sandbox:
                     instance = self._start()
                 except OSError as error:
                     raise SandboxFailed(f"the sandbox could not start: {error}") from error
-                self._tools = _Tools(instance, Shell(instance, self._directory), Editor(instance))
+                self._tools = _Tools(
+                    instance, Shell(instance, self._directory, self._resumes), Editor(instance)
+                )
             return self._tools

@@ -3,12 +3,12 @@
 import re
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from msgspec import Struct
 
-from slack_listener.agent.sandbox import files, output, terminal
+from slack_listener.agent.sandbox import exports, files, output, terminal
 from slack_listener.agent.sandbox.instance import Instance
 from slack_listener.agent.sandbox.terminal import Ending, Terminal
 
@@ -18,18 +18,18 @@ LONGEST_WAIT_SECONDS = 300  # Else a server that keeps logging would use up the 
 COMMAND_CHARACTERS = 1_000_000
 
 DESCRIPTION = f"""\
-Run a command in bash. The directory and variables carry over from one command to the next.
+Run a command in bash. The directory and variables carry over until you answer.
 
-* You wait for `timeout` seconds. Without one, you wait until the command has printed nothing for \
-{SILENCE_SECONDS} seconds, and at most {LONGEST_WAIT_SECONDS}. It is then left running, and you \
-get its output so far. Give slow commands a `timeout`.
+* You wait for `timeout` seconds, or else until {SILENCE_SECONDS} silent seconds, at most \
+{LONGEST_WAIT_SECONDS}. It is then left running, and you get its output so far. Give slow \
+commands a `timeout`.
 * While one is running, call with `is_input=true` and: an empty `command`, to wait for more; a \
-line of text, to type it; or a key (`C-c`, `C-d`, `C-z`, any other `C-<letter>`, `ENTER`, `TAB`, \
-`ESC`, `BS`, `UP`, `DOWN`, `LEFT`, `RIGHT`, `HOME`, `END`, `PGUP`, `PGDN`).
-* Start a server in the background, with `&`. Processes and variables last only until you answer \
-or wait for approval. Files last for the whole conversation.
+line of text, to type it; or a key (`C-c` or another `C-<letter>`, `ENTER`, `TAB`, `ESC`, `BS`, \
+`UP`, `DOWN`, `LEFT`, `RIGHT`, `HOME`, `END`, `PGUP`, `PGDN`).
+* Start a server with `&`. Processes and unexported variables end when you answer or wait for \
+approval. Files stay.
 * Long output loses its middle, and is saved to a file that the result names.
-* `reset=true` ends all of the shell's processes, and starts a new one."""
+* `reset=true` ends the shell's processes, and starts a new one."""
 
 _KEYS = {
     "ENTER": b"\n",
@@ -71,12 +71,13 @@ class CommandResult(Struct, frozen=True):
 class Shell:
     """Its methods are for one caller at a time."""
 
-    def __init__(self, instance: Instance, directory: str) -> None:
+    def __init__(self, instance: Instance, directory: str, resumes: bool = False) -> None:
         self.directory = directory or instance.work
         self._instance = instance
         self._terminal: Terminal | None = None
         self._is_unreported = False  # A command was last seen running.
         self._can_write = True
+        self._resumes = resumes
 
     def run(
         self,
@@ -91,7 +92,7 @@ class Shell:
             return self._refusal(problem)
         if reset:
             self.close()
-            self.directory = self._instance.work
+            self.directory, self._resumes = self._instance.work, False
             if not command.strip():
                 return CommandResult("", ("The terminal was reset.",), 0, self.directory)
         if is_input or not command.strip():
@@ -104,6 +105,11 @@ class Shell:
             return self._refusal("Not run, as the turn was interrupted.")
         running.start(command)
         return self._outcome(running, timeout, SILENCE_SECONDS, earlier)
+
+    def keep_variables(self, given: Mapping[str, str]) -> None:
+        """`given` are those that every program starts with."""
+        if self._terminal:
+            exports.keep(self._instance, self._terminal, given)
 
     def close(self) -> None:
         if self._terminal:
@@ -147,6 +153,9 @@ class Shell:
                     terminal.ARGV, terminal.VARIABLES, self.directory, device
                 ),
             )
+            if self._resumes:
+                self._resumes = False
+                exports.restore(instance, self._terminal)
         return self._terminal
 
     def _outcome(

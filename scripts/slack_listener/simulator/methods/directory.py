@@ -49,6 +49,13 @@ def user_info(request: Request) -> Json:
     return {"user": user}
 
 
+def group_members(request: Request) -> Json:
+    users = request.workspace.user_groups.get(request.args.get("usergroup", ""))
+    if users is None:
+        raise Refusal("no_such_subteam")
+    return {"users": list(users)}
+
+
 def channel_info(request: Request) -> Json:
     return {"channel": describe(request, request.visible_channel("read"))}
 

@@ -56,7 +56,6 @@ class Conversation:
             include_default_tools=["FinishTool", "ThinkTool"],
             condenser=self._condenser,
             system_prompt="Each session is given the current prompt in place of this one.",
-            include_action_summary=False,
         )
         self._system: SystemPromptEvent | None = None
         try:

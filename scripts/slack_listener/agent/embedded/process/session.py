@@ -15,7 +15,7 @@ from slack_listener.agent.embedded.process.model_calls import ModelCalls
 from slack_listener.agent.embedded.process.skills import Skills
 from slack_listener.agent.embedded.process.steps import Steps
 from slack_listener.agent.embedded.wire import LogLine, Start, Wire
-from slack_listener.agent.events import Cause, Died, Ending, Failed, LimitReached
+from slack_listener.agent.events import Cause, Died, Ending, Failed, LimitReached, Waiting
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.sandbox.box import Sandbox
 
@@ -39,14 +39,14 @@ def serve(connection: socket.socket) -> None:
 def _ending_of(start: Start, link: Link) -> Ending:
     try:
         with ExitStack() as held:
-            return _open(start, link, held).run()
+            return _run(start, link, held)
     except SessionEnded as ended:
         return ended.ending
     except Exception:
         return Died(traceback.format_exc())
 
 
-def _open(start: Start, link: Link, held: ExitStack) -> Steps:
+def _run(start: Start, link: Link, held: ExitStack) -> Ending:
     job = start.job
     folder = ThreadFolder(Path(start.state_dir), job.thread)
     held.enter_context(lock.holding(folder.root, link))
@@ -67,7 +67,10 @@ def _open(start: Start, link: Link, held: ExitStack) -> Steps:
         prompt.fixed(job.instructions, skills.listing()),
         prompt.varying(start.work_folder, job.secrets, connected.faults),
     )
-    return Steps(job, conversation, link, skills, connected.hints)
+    ending = Steps(job, conversation, link, skills, connected.hints).run()
+    if isinstance(ending, Waiting):
+        box.keep_variables()
+    return ending
 
 
 def _sandbox(start: Start, link: Link, conversation: Conversation) -> Sandbox:
@@ -80,4 +83,5 @@ def _sandbox(start: Start, link: Link, conversation: Conversation) -> Sandbox:
         directory=tools.last_directory(conversation.events()),
         on_limit=lambda notice: link.report(LimitReached(notice)),
         on_host=log_host,
+        resumes=start.job.verdict is not None,
     )

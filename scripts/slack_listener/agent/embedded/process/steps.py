@@ -31,6 +31,7 @@ from slack_listener.agent.interface import Job
 
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
+_RELEASED = "released_action"
 
 
 class Steps:
@@ -94,6 +95,9 @@ class Steps:
         verdict, needs_approval = self._job.verdict, self._link.needs_approval(calls)
         # An action that needed no approval was let through as soon as it was proposed.
         was_waiting = needs_approval and self._job.lead in self._heard
+        state, action = self._conversation.state, pending.action_id(calls)
+        # So was one that needed none at the time, as the rest of its turn had been approved.
+        was_waiting &= state.agent_state.get(_RELEASED) != action
         fate = pending.settle(
             calls,
             verdict,
@@ -106,6 +110,7 @@ class Steps:
             return None
         if fate is pending.Proceed.ASK:
             return events.Waiting(calls)
+        state.agent_state = {**state.agent_state, _RELEASED: action}
         for call in calls:
             self._link.report(events.Started(call))
         return self._answer() if self._conversation.step(self._record) else None
