@@ -5,6 +5,8 @@ from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
 from slack_listener.simulator import steps
 from tests.support.listener import run
+from tests.support.sandboxes import running, unique_sleep
+from tests.support.services import wait_until
 
 ALERTS = """
 [channels.alerts]
@@ -89,3 +91,26 @@ def test_repository_that_cannot_be_cloned_is_a_clear_failure(listener):
     listener.tick(AGENT_REPOSITORY=str(listener.folder / "missing"))
     assert listener.answers(ts) == [failures.NOTICES[Cause.REPOSITORY]]
     assert "missing' does not appear to be a git repository" in listener.log
+
+
+def test_failed_set_up_is_posted_as_text_without_secrets_and_the_request_is_answered(listener):
+    listener.configure("""[channels.ops]\nsetup = 'echo "@channel $KEY" of-the-listener; exit 2'""")
+    ts = listener.ask()
+    listener.tick(AGENT_SECRETS="KEY", KEY="abcdefgh", GITHUB_TOKEN="of-the-listener")
+    notice, answer = listener.answers(ts)
+    assert "The set-up failed" in notice
+    assert "channel [secret] [secret]\n[exit code 2]" in notice
+    assert (answer, listener.slack.pings) == ("The answer.", [])
+
+
+def test_set_up_dies_with_the_tick_and_the_next_tick_begins_it_again(listener, model):
+    sleep, ts = unique_sleep(), listener.ask()
+    listener.env |= {"AGENT_SETUP": f"touch half; setsid {sleep}", "SLACK_LEASE_SECONDS": "2"}
+    tick = listener.spawn()
+    wait_until(lambda: running(sleep), "the set-up")
+    tick.kill()
+    tick.wait()
+    wait_until(lambda: not running(sleep), "the set-up to end")
+    model.script = steps(run("echo files: *"), lambda prompt: prompt.results[0])
+    listener.tick(AGENT_SETUP="touch whole")
+    assert "files: whole" in listener.answers(ts)[0]

@@ -15,6 +15,8 @@ FILES = (
     "sandbox/test_reach.py",
     "sandbox/test_caps.py",
     "sandbox/test_proxy.py",
+    "checkout/test_changes.py::test_work_can_be_read_while_a_command_runs",
+    "checkout/test_setup.py::test_threads_start_from_one_set_up_at_the_head_and_share_nothing",
 )
 NOBODY = 65534
 

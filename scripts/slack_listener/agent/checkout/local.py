@@ -35,6 +35,9 @@ git update-index -q --refresh
 git reset -q --keep "$commit" || git reset -q --hard "$commit"
 """
 
+# The kernel refuses to rename a folder of an overlay's lower layer, and only `mv` falls back.
+_ABOUT_OVERLAY = "\nTo rename a folder that was there at the start, use `mv`, not `git mv`."
+
 
 class _Record(msgspec.Struct):
     """What the agent was told when the thread began. It stays the same, for the prompt's cache."""
@@ -87,20 +90,17 @@ class LocalCheckout:
     def _begin(self) -> _Record:
         job, folder = self._job, self._folder
         self._unready.touch()
-        for leftover in (folder.base, folder.overlays, folder.work, folder.home):
-            folders.remove(leftover)
-        folder.create()
+        self._clear()
         heads = {each: self._git.update(each) for each in job.repositories}
         steps = setup.steps_for(job, self._git, heads, self._isolation)
         set_up = setup.SetUp(job, steps, self._report)
         # Only in bubblewrap do all threads have the same paths, which a set-up writes into files.
         if not steps or self._isolation is not Isolation.SANDBOX:
             self._install(folder, heads, set_up)
-        elif self._adopt_result(heads, set_up):
-            self._catch_up(heads)
-        else:
+        elif not self._start_from_result(heads, set_up):
             self._clone(folder, heads)
-        record = _Record(job.repositories, guidance.describe(self._git, heads), set_up.describe())
+        told = set_up.describe() + (_ABOUT_OVERLAY if folder.base.is_symlink() else "")
+        record = _Record(job.repositories, guidance.describe(self._git, heads), told)
         self._save(record)
         self._unready.unlink()
         return record
@@ -121,8 +121,31 @@ class LocalCheckout:
             self._save(record)
         return record
 
-    def _adopt_result(self, heads: Heads, set_up: setup.SetUp) -> bool:
-        """Start the thread from a fresh result, made now if there is none. False if that fails."""
+    def _clear(self) -> None:
+        folder = self._folder
+        for leftover in (folder.base, folder.overlays, folder.work, folder.home):
+            folders.remove(leftover)
+        folder.create()
+
+    def _start_from_result(self, heads: Heads, set_up: setup.SetUp) -> bool:
+        """False if the set-up fails. A result that cannot be brought up to date is made anew."""
+        for is_last_try in (False, True):
+            result = self._adopt_result(heads, set_up)
+            if result is None:
+                return False
+            try:
+                self._catch_up(heads)
+                break
+            except CheckoutFailed as error:
+                if is_last_try or self._called_off.is_set():
+                    raise
+                logs.warning("checkout_outdated", thread=self._job.thread, cause=error)
+                prepared.retire(result)
+                self._clear()
+        return True
+
+    def _adopt_result(self, heads: Heads, set_up: setup.SetUp) -> SandboxFolder | None:
+        """Give the thread the files of a fresh result, which is made now if there is none."""
         folder = self._folder
         recipe = prepared.recipe_of(self._job, set_up.steps, self._git, heads)
         results = prepared.Results(self._settings.state_dir, recipe)
@@ -132,7 +155,7 @@ class LocalCheckout:
                 result = results.begin()
                 if not self._install(result, heads, set_up):
                     folders.remove(result.root)
-                    return False
+                    return None
                 results.finish(result)
                 logs.info("checkout_prepared", thread=self._job.thread, result=result.root)
             folder.base.symlink_to(os.path.relpath(result.root.resolve(), folder.root.resolve()))
@@ -141,7 +164,7 @@ class LocalCheckout:
             with self._shell(Supervisor) as shell:
                 shell.run(_COPY, {"PATH": os.environ.get("PATH", os.defpath), **places}).checked()
             folder.base.unlink()
-        return True
+        return result
 
     def _install(self, folder: SandboxFolder, heads: Heads, set_up: setup.SetUp) -> bool:
         self._clone(folder, heads)

@@ -57,10 +57,7 @@ def recipe_of(job: Job, steps: Sequence[setup.Step], mirrors: Mirrors, heads: He
         # A file that the command names, such as a script of its own, counts as well.
         words = re.findall(r"[\w./-]+", job.setup or script)
         named = {os.path.normpath(each).removeprefix(f"{repository.folder}/") for each in words}
-        paths = {entry: entry.partition("\t")[2] for entry in entries}
-        files = [
-            x for x, path in paths.items() if path in named or _IS_DEPENDENCY_FILE.search(path)
-        ]
+        files = [entry for entry in entries if _is_dependency(entry, named)]
         inputs.append((repository, head.branch, files))
     given = (steps, inputs, job.secrets, job.environment, sorted(job.network))
     return hashlib.sha256(msgspec.json.encode(given, order="sorted")).hexdigest()[:32]
@@ -92,6 +89,12 @@ class Results:
         (result.root / _READY).touch()
 
 
+def retire(result: SandboxFolder) -> None:
+    """No further thread is to start from it."""
+    with suppress(FileNotFoundError):
+        os.utime(result.root / _READY, (0, 0))
+
+
 def prune(state_dir: Path) -> None:
     """Delete the results that are too old for a new thread, and that no thread uses."""
     called_off = Event()
@@ -99,7 +102,7 @@ def prune(state_dir: Path) -> None:
     for recipe in (state_dir / _PREPARED).glob("*"):
         with suppress(CheckoutFailed), locked(recipe, called_off):
             stale = [each for each in recipe.iterdir() if not _is_fresh(each)]
-            threads = (state_dir / "threads").iterdir() if stale else ()
+            threads = state_dir.glob("threads/*") if stale else ()
             used = {SandboxFolder(each).base.resolve() for each in threads}
             for result in stale:
                 if result.resolve() not in used:
@@ -142,3 +145,10 @@ def _is_fresh(result: Path) -> bool:
         return abs(time.time() - (result / _READY).stat().st_mtime) < FRESH_SECONDS
     except FileNotFoundError:
         return False
+
+
+def _is_dependency(entry: str, named: set[str]) -> bool:
+    """`entry` is a line of `git ls-tree`."""
+    description, _, path = entry.partition("\t")
+    is_submodule = " commit " in description
+    return is_submodule or path in named or bool(_IS_DEPENDENCY_FILE.search(path))
