@@ -60,7 +60,8 @@ class Settings:
     channel_ids: tuple[str, ...] = _setting(
         "SLACK_CHANNEL_IDS", read.several(read.channel), (), "Several channels.")
     direct_messages: bool = _setting(
-        "SLACK_DIRECT_MESSAGES", read.flag, False, "Answer direct messages, without a trigger.")
+        "SLACK_DIRECT_MESSAGES", read.flag, False,
+        "Answer direct messages: one to one without a trigger, and in a group with one.")
     phrases: tuple[str, ...] = _channel_setting(
         "SLACK_TRIGGER_PHRASES", read.several(read.text, separators=r"[,，\n]"), (),
         "Comma-separated trigger phrases. A mention of the bot always triggers.")

@@ -1,12 +1,13 @@
 """A thread's work comes out as data."""
 
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from slack_listener.agent.checkout.repositories import CheckoutFailed
-from slack_listener.agent.events import Started
 from tests.support.git import commit, git
+from tests.support.sandboxes import running, unique_sleep
+from tests.support.services import wait_until
 
 LIMIT = 1_000_000
 COMMIT = "git -c user.name=a -c user.email=a@localhost commit -qam"
@@ -45,12 +46,8 @@ def test_commits_come_out_as_a_bundle_and_all_changes_as_a_diff(team, origin, tm
 @pytest.mark.parametrize("place", ["overlay", "copy"])
 def test_work_can_be_read_while_a_command_runs(team):
     thread = team.agent.thread()
-    running = team.start("echo two > repository/app.py; touch ready; sleep 300", thread, setup=":")
-    running.wait_for(Started)
-    give_up_at = time.monotonic() + 60
-    while not (thread.folder / "work/ready").exists():
-        assert time.monotonic() < give_up_at
-        time.sleep(0.05)
+    team.start("echo two > repository/app.py; touch ready; sleep 300", thread, setup=":")
+    wait_until((thread.folder / "work/ready").exists, "the command")
     assert b"+two" in read(team, thread, "diff").text
 
 
@@ -70,6 +67,19 @@ def test_what_the_checkout_makes_git_run_gets_no_secret_and_cannot_write(team, t
     assert "+ran with []" in text
     assert "the listener's" not in text
     assert not list(thread.folder.rglob("planted"))
+
+
+@pytest.mark.parametrize("place", ["overlay", "server"])
+def test_stopping_ends_a_reading(team):
+    sleep, thread = unique_sleep(), team.agent.thread()
+    plant = f"git config filter.x.clean '{sleep}'; echo '* filter=x' > .git/info/attributes"
+    team.run(f"cd repository; {plant}; echo two > app.py", thread)
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read, team, thread, "diff")
+        wait_until(lambda: running(sleep), "git")
+        team.backend.cancel(thread.conversation)
+        assert isinstance(reading.exception(60), CheckoutFailed)
+    assert not running(sleep)
 
 
 @pytest.mark.parametrize("place", ["overlay", "server"])

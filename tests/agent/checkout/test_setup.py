@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from slack_listener.agent import folders
 from slack_listener.agent.checkout import prepared, setup
 from slack_listener.agent.events import Answered, Paused, SetUpFailed
 from slack_listener.agent.interface import Isolation
@@ -41,6 +42,19 @@ def test_threads_start_from_one_set_up_at_the_head_and_share_nothing(team, origi
     ]
     assert team.run(f"{SHOW} ~/stamp repository/app.py", first).split() == ["mine", "mine", "one"]
     assert len(results(team)) == 1
+
+
+def test_overlay_keeps_its_changes_between_turns_and_gives_up_its_outbox(team, tmp_path):
+    team.fields["setup"] = STAMP
+    thread = team.agent.thread()
+    team.run("mv repository/docs moved; mkdir outbox; echo report > outbox/file", thread)
+    team.backend.collect(thread.key, thread.conversation, tmp_path / "taken")
+    assert (tmp_path / "taken/file").read_text() == "report\n"
+    assert team.run("echo * moved/* repository/d*", thread).split() == [
+        *("moved", "repository", "moved/old.md", "repository/deps")
+    ]
+    assert folders.remove(thread.folder)
+    assert team.run("cat repository/docs/old.md") == "old"
 
 
 def test_threads_that_start_together_wait_for_one_set_up(team):

@@ -1,4 +1,4 @@
-"""A sandbox for reading a thread's work, whether or not the thread's own is running."""
+"""Sandboxes for reading a thread's work, whether or not the thread's own is running."""
 
 import uuid
 from collections.abc import Iterator
@@ -17,20 +17,45 @@ from slack_listener.settings import Settings
 from slack_listener.thread_key import ThreadKey
 
 
-@contextmanager
-def reader(settings: Settings, thread: ThreadKey, isolation: Isolation) -> Iterator[Shell]:
-    """Git may run what the agent planted, so it gets no secret, no network and no right to write.
+class Readers:
+    """Git may run what the agent planted, so it gets no secret, network or right to write."""
 
-    The working directory has the path that the agent knows it by.
-    """
-    folder = ThreadFolder(settings.state_dir, thread)
-    if not folder.work.exists():
-        raise CheckoutFailed("This thread has no checkout.")
-    job = Job(thread, Conversation(""), "", (), None, {}, {}, "", network=("none",))
-    scratch = SandboxFolder(folder.root / f"reading-{uuid.uuid4().hex}")
-    spec = replace(spec_for(settings, job, isolation, scratch), shown=str(folder.root))
-    try:
-        with closing(LocalShell(lambda: Instance(spec))) as shell:
-            yield shell
-    finally:
-        folders.remove(scratch.root)
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._open: dict[LocalShell, Conversation] = {}
+
+    @contextmanager
+    def open(
+        self, thread: ThreadKey, conversation: Conversation, isolation: Isolation
+    ) -> Iterator[Shell]:
+        """In it, the working directory has the path that the agent knows it by."""
+        folder = ThreadFolder(self._settings.state_dir, thread)
+        if not folder.work.exists():
+            raise CheckoutFailed("This thread has no checkout.")
+        job = Job(
+            thread,
+            conversation,
+            lead="",
+            notes=(),
+            verdict=None,
+            llm={},
+            secrets={},
+            instructions="",
+            network=("none",),
+        )
+        scratch = SandboxFolder(folder.root / f"reading-{uuid.uuid4().hex}")
+        spec = replace(spec_for(self._settings, job, isolation, scratch), shown=str(folder.root))
+        shell = LocalShell(lambda: Instance(spec))
+        self._open[shell] = conversation
+        try:
+            with closing(shell):
+                yield shell
+        finally:
+            del self._open[shell]
+            folders.remove(scratch.root)
+
+    def end(self, conversation: Conversation | None = None) -> None:
+        """End those of one conversation, or all."""
+        for shell, owner in self._open.copy().items():
+            if conversation in (None, owner):
+                shell.close()

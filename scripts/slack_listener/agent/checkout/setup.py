@@ -77,7 +77,7 @@ class SetUp:
             self._report(events.Completed(call.id, failed=bool(result.exit_code)))
             if result.exit_code:
                 self._last_lines = _last_lines(result, notes(), self._job.secrets.values())
-                logs.warning("setup_failed", thread=self._job.thread, exit_code=result.exit_code)
+                logs.warning("setup_failed", thread=self._job.thread, last_lines=self._last_lines)
                 self._report(events.SetUpFailed(self._last_lines))
                 return False
         for repository in self._job.repositories:

@@ -14,7 +14,7 @@ from slack_listener.agent import folders
 from slack_listener.agent.checkout import changes, prepared
 from slack_listener.agent.checkout.git import Git
 from slack_listener.agent.checkout.local import LocalCheckout
-from slack_listener.agent.checkout.reading import reader
+from slack_listener.agent.checkout.reading import Readers
 from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.embedded.session import EmbeddedSession, Plan, crash_mark
@@ -34,6 +34,7 @@ class EmbeddedBackend:
         self._host: Host | None = None
         self._host_for_suspects: Host | None = None
         self._suspects: list[EmbeddedSession] = []
+        self._readers = Readers(settings)
         self._lock = threading.Lock()
 
     def warm(self) -> None:
@@ -76,7 +77,8 @@ class EmbeddedBackend:
         return EmbeddedSession(self._live_host(), plan, policy, report)
 
     def cancel(self, conversation: Conversation) -> None:
-        """Nothing to do: all work ends with its session."""
+        """All other work ends with its session."""
+        self._readers.end(conversation)
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         folders.take_outbox(self._folder(thread), into)
@@ -89,7 +91,7 @@ class EmbeddedBackend:
         limit_bytes: int,
     ) -> changes.Commits:
         work = self.work_folder(thread, conversation)
-        with reader(self._settings, thread, self._isolation) as shell:
+        with self._readers.open(thread, conversation, self._isolation) as shell:
             return changes.commits(shell, work, repository, limit_bytes)
 
     def diff(
@@ -100,7 +102,7 @@ class EmbeddedBackend:
         limit_bytes: int,
     ) -> changes.Diff:
         work = self.work_folder(thread, conversation)
-        with reader(self._settings, thread, self._isolation) as shell:
+        with self._readers.open(thread, conversation, self._isolation) as shell:
             return changes.diff(shell, work, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
@@ -117,6 +119,7 @@ class EmbeddedBackend:
         return ""
 
     def close(self) -> None:
+        self._readers.end()
         for host in (self._host, self._host_for_suspects):
             if host:
                 host.close()
