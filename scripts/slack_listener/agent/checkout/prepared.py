@@ -43,7 +43,7 @@ _DEPENDENCY_FILES = (
     r"conanfile\.(txt|py)|Makefile|[Jj]ustfile|\.gitmodules|\.tool-versions|\.?mise\.toml",
     r"\.nvmrc|\.(python|node|ruby)-version|\.openhands/setup\.sh",
 )
-_IS_DEPENDENCY_FILE = re.compile(rf"(?:^|/)(?:{'|'.join(_DEPENDENCY_FILES)})$")
+_DEPENDENCY_FILE = rf"(?:^|/)(?:{'|'.join(_DEPENDENCY_FILES)})$"
 _LIST = f'git ls-tree -r -z "$commit" && {{ git show "$commit:{setup.SCRIPT}" 2>/dev/null || :; }}'
 
 
@@ -151,4 +151,4 @@ def _is_dependency(entry: str, named: set[str]) -> bool:
     """`entry` is a line of `git ls-tree`."""
     description, _, path = entry.partition("\t")
     is_submodule = " commit " in description
-    return is_submodule or path in named or bool(_IS_DEPENDENCY_FILE.search(path))
+    return is_submodule or path in named or bool(re.search(_DEPENDENCY_FILE, path))

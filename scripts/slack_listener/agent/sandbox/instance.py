@@ -4,17 +4,20 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from io import FileIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from slack_listener.agent import folders
 from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.interface import Isolation
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.agent.sandbox.caps import Breach, CapWatch
-from slack_listener.agent.sandbox.network.proxy import Proxy
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Rules
 from slack_listener.agent.sandbox.paths import View
 from slack_listener.agent.sandbox.processes import Process, SandboxFailed, Supervisor
 from slack_listener.agent.sandbox.spec import Spec
+
+if TYPE_CHECKING:
+    from slack_listener.agent.sandbox.network.proxy import Proxy
 
 NOTES_PER_RESULT = 4
 HOSTS_REPORTED = 1000
@@ -62,10 +65,13 @@ class Instance:
         self._watch = CapWatch(spec.caps, spec.folder, self._enforce)
         self._supervisor = _start_supervisor(spec, rules)
         if spec.isolation is Isolation.SANDBOX and not rules.is_open:
+            # It brings in `requests`, which an idle tick does without.
+            from slack_listener.agent.sandbox.network import proxy
+
             ports = (PROXY_PORT, *rules.forwarded_ports)
             with self._supervisor.closed_on_failure():
                 listeners = {port: self._supervisor.listen(port) for port in ports}
-            self._proxy = Proxy(listeners, rules, spec.proxies, self._record_host)
+            self._proxy = proxy.Proxy(listeners, rules, spec.proxies, self._record_host)
         self._watch.start(self._supervisor.pid)
 
     def open_terminal(self) -> tuple[FileIO, FileIO]:

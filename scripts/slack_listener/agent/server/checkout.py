@@ -28,7 +28,8 @@ _NAME_THE_TOKEN = "Begin `git push` and `gh` with `GITHUB_TOKEN=$GITHUB_TOKEN`, 
 # While `unready` exists, the set-up has not ended. It lists that mark and the working directory.
 _CREATE = """
 mkdir -p "$root/tmp" && chmod 700 "$root" && cd "$root" || exit
-[ -d work ] || { touch unready && mkdir work; } || exit
+[ -d work ] || [ -z "$may_set_up" ] || touch unready || exit
+mkdir -p work || exit
 ls -d unready work/* 2>/dev/null || :
 """
 
@@ -107,7 +108,8 @@ class ServerCheckout:
     def make_ready(self, *, is_new_conversation: bool) -> Job:
         """Returns the job as a new conversation is to be given it."""
         job, folder = self._job, self._folder
-        made = self._server.shell(_CREATE, root=folder.root)
+        may_set_up = "yes" if job.setup or job.repositories else ""
+        made = self._server.shell(_CREATE, root=folder.root, may_set_up=may_set_up)
         if made.exit_code:
             raise OSError(made.stderr)
         present = (made.stdout or "").splitlines()
