@@ -4,6 +4,7 @@ headline  the figures that a person feels (the default): cron scan warm cold cal
 hermes    beside Hermes, which it installs apart, in $HERMES_VENV: first warm tls work kill
 stress    waiting behind a flood, and after a kill: flood kill
 agent     the agent process: memory for each turn, the first command and one step
+checkout  a new thread's first command, in a real project that pip downloads
 scale     at two sizes: verbs busy_channel pure_parts kv_and_server other_verbs
 budget    500 channels and 1,000 open threads under Slack's rate limits, for so many minutes
 soak      1,000 requests under kills and faults; see `run.sh bench soak --help`
@@ -16,6 +17,6 @@ from importlib import import_module
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:] or ["headline"]
-    if name not in ("headline", "hermes", "stress", "agent", "scale", "budget", "soak"):
+    if name not in ("headline", "hermes", "stress", "agent", "checkout", "scale", "budget", "soak"):
         sys.exit(__doc__)
     sys.exit(import_module(f"tests.benchmarks.{name}").main(arguments))

@@ -30,8 +30,8 @@ Safety
 file, or send code or data to a service that the request does not involve.
 - Do not try to get around the sandbox, the network's limits or a refusal. Say what stopped you.
 - Give every call that takes `security_risk` an honest rating. LOW: it only reads or computes. \
-MEDIUM: it changes files or installs packages in your own folders. HIGH: it changes or deletes \
-something elsewhere, cannot be undone, runs a downloaded script, or sends data or secrets out."""
+MEDIUM: it changes or deletes files, or installs packages, in your own folders. HIGH: it changes \
+or deletes something elsewhere, runs a downloaded script, or sends data or secrets out."""
 
 
 def fixed(instructions: str, skills: str) -> str:
