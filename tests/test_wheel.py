@@ -42,13 +42,18 @@ def test_demo_answers_follows_up_and_leaves_the_real_listener_alone(installed, l
     position = 0
     for expected in (
         "Simulated: Slack, the model",
-        "✓ Run wc -l",
-        "Of 1,200 requests, 47 got a 502, and 43",
-        "command: rm -v failures.log",
+        "✓ Find where coupons apply",
+        "Fixed, in pull request #1.",
+        "A $250 order now comes to $225",
+        "sh deploy.sh staging",
         "Approved by @you",
-        "I deleted failures.log",
+        "The test passes, and is in pull request #1",
+        "Draft pull request #1: Take a coupon off as a percentage",
+        "Requested by you in Slack",
+        "commit: Test a coupon",
     ):
         position = ran.stdout.index(expected, position)
+    assert "#2" not in ran.stdout
     assert (slack.calls, listener.model.prompts) == ([], [])
     assert not listener.state_dir.exists()
     assert list(temporary.iterdir()) == []

@@ -1,4 +1,4 @@
-"""Watch the listener answer in a simulated Slack. It needs no token and no network.
+"""Watch a bug report become a pull request, in a simulated Slack. It needs no token or network.
 
 With a request of your own, the model in LLM_MODEL answers it, and you decide any approval.
 Your Slack settings and your listener's state are not used.

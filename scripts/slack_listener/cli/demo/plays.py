@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from rich.console import Console
 from rich.text import Text
@@ -11,25 +13,30 @@ from slack_listener.cli.demo import story
 from slack_listener.cli.demo.stage import stage
 from slack_listener.cli.demo.transcript import Transcript
 from slack_listener.cli.terminal import inert
-from slack_listener.simulator import ScriptedModel
+from slack_listener.simulator import GitHubSimulator, ScriptedModel
 from slack_listener.slack import markup
 
 SCRIPTED_TURN_SECONDS = 150
-_REAL = "the tick, SQLite, slack_sdk, the OpenHands agent and its commands"
+_REAL = "the tick, SQLite, slack_sdk, the OpenHands agent, its commands"
 
 
 def scripted(console: Console) -> None:
-    _announce(console, _REAL, "Slack, the model (a script), and the person who asks and approves")
-    with (
-        ScriptedModel(story.script) as model,
-        stage(model.env | {"LLM_NUM_RETRIES": "0"}) as demo,
-        closing(Transcript(console, demo.slack.users)) as transcript,
-    ):
-        log = demo.slack.add_file(story.LOG_NAME, story.access_log(), "text/plain")
-        request = demo.say(f"<@{demo.slack.bot_user_id}> {story.REQUEST}", files=[log])
-        demo.await_answer(request, transcript.show, lambda: "!approve", SCRIPTED_TURN_SECONDS)
-        follow_up = demo.say(story.FOLLOW_UP)
-        demo.await_answer(follow_up, transcript.show, lambda: "!approve", SCRIPTED_TURN_SECONDS)
+    simulated = "Slack, the model (a script), GitHub, the deployment, and the person who asks"
+    _announce(console, f"{_REAL}, git", simulated)
+    with ExitStack() as stack:
+        model = stack.enter_context(ScriptedModel(story.script))
+        hosted = stack.enter_context(TemporaryDirectory(prefix="slack-listener-demo-"))
+        github = stack.enter_context(GitHubSimulator(Path(hosted)))
+        repository = github.add_repository(story.REPOSITORY, story.FILES)
+        settings = {"LLM_NUM_RETRIES": "0", "AGENT_REPOSITORY": repository.address}
+        demo = stack.enter_context(stage(model.env | github.env | settings))
+        transcript = stack.enter_context(closing(Transcript(console, demo.slack.users)))
+        for text in (f"<@{demo.slack.bot_user_id}> {story.REQUEST}", story.FOLLOW_UP):
+            request = demo.say(text)
+            demo.await_answer(request, transcript.show, lambda: "!approve", SCRIPTED_TURN_SECONDS)
+        for pull in github.pulls:
+            span = f"{pull['base']['ref']}..{pull['head']['ref']}"
+            transcript.show_pull(pull, repository.git("log", "--reverse", "--format=%s", span))
     console.print(Text("\nNext: `init` connects this to your own Slack.", "dim"))
 
 

@@ -32,7 +32,7 @@ _INHERITED = {
 class Stage:
     """One thread in one channel."""
 
-    def __init__(self, slack: SlackSimulator, folder: Path, llm: Mapping[str, str]) -> None:
+    def __init__(self, slack: SlackSimulator, folder: Path, settings: Mapping[str, str]) -> None:
         self.slack = slack
         self._folder = folder
         self._requester = slack.add_user("you")
@@ -44,7 +44,7 @@ class Stage:
         unproxied = f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
         self._environment = {
             **{name: each for name, each in os.environ.items() if name.upper() in _INHERITED},
-            **llm,
+            **settings,
             "no_proxy": unproxied.rstrip(","),
             "PYTHONPATH": str(Path(slack_listener.__file__).parents[1]),
             "SLACK_LISTENER_ENV_FILE": str(folder / ".env"),
@@ -99,7 +99,7 @@ class Stage:
             self._tick.communicate()
 
     def _keep_ticking(self) -> None:
-        """In place of cron."""
+        """This stands in for cron."""
         if self._tick:
             if self._tick.poll() is None:
                 return
@@ -117,16 +117,16 @@ class Stage:
 
     @property
     def _log(self) -> str:
-        """Its end, since the folder is about to go."""
+        """The log's last lines are quoted, since its folder is about to be deleted."""
         log = self._folder / "state" / logs.FILE_NAME
         lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
         return "".join(f"\n  {line}" for line in lines[-3:])
 
 
 @contextmanager
-def stage(llm: Mapping[str, str]) -> Iterator[Stage]:
+def stage(settings: Mapping[str, str]) -> Iterator[Stage]:
     with SlackSimulator() as slack, TemporaryDirectory(prefix="slack-listener-demo-") as folder:
-        made = Stage(slack, Path(folder), llm)
+        made = Stage(slack, Path(folder), settings)
         try:
             yield made
         finally:

@@ -1,5 +1,6 @@
 """A simulated thread, drawn in the terminal as it grows."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,6 +43,16 @@ class Transcript:
                     return  # What follows waits for the card to close.
             self._printed[ts] = text
 
+    def show_pull(self, pull: Json, subjects: str) -> None:
+        """`subjects` has a line for each commit. Links are left out, as they lead nowhere."""
+        kind = "Draft pull request" if pull["draft"] else "Pull request"
+        self._console.print(Text("\nOn GitHub", "bold green"))
+        self._print(Text(inert(f"{kind} #{pull['number']}: {pull['title']}"), "bold"))
+        body = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", pull["body"])
+        self._print(self._markdown(" ".join(body.split())))
+        for subject in subjects.splitlines():
+            self._print(Text(inert(f"commit: {subject}"), "dim"))
+
     def close(self) -> None:
         if self._live:
             self._live.stop()
@@ -74,7 +85,8 @@ class Transcript:
             self._live.start()
             self._live.update(_indented(Text("\n").join(lines)), refresh=True)
         self._card = lines
-        if has_closed := message["streaming_state"] == "completed":
+        has_closed = message["streaming_state"] == "completed"
+        if has_closed:
             self.close()
             if self._console.is_interactive:
                 self._print(Text("\n").join(lines))
