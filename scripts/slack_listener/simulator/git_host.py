@@ -57,14 +57,14 @@ class HostedRepository:
         return self.refs[branch]
 
 
-def serve(root: Path, method: str, request: HttpRequest) -> HttpResponse:
+def serve(root: Path, request: HttpRequest) -> HttpResponse:
     """Answer one request of git's. The caller has checked who is asking."""
     target = urlsplit(request.target)
     variables = {
         "GIT_PROJECT_ROOT": str(root),
         "GIT_HTTP_EXPORT_ALL": "1",
         "REMOTE_USER": "listener",
-        "REQUEST_METHOD": method,
+        "REQUEST_METHOD": request.method,
         "PATH_INFO": target.path,
         "QUERY_STRING": target.query,
         "CONTENT_TYPE": request.headers.get("Content-Type", ""),

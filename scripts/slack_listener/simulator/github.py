@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from . import git_host
 from .git_host import HostedRepository
-from .loopback import Hook, HttpRequest, HttpResponse, Json, LoopbackServer, _Handler, run_hooks
+from .loopback import Hook, HttpRequest, HttpResponse, Json, LoopbackServer, run_hooks
 
 TOKEN = "simulated-github-token-0123456789"
 LONGEST = {"title": 256, "body": 65536}
@@ -47,7 +47,6 @@ class GitHubSimulator:
         self._folder = folder
         self._lock = threading.Lock()
         self._server = LoopbackServer(self._respond)
-        self._server.RequestHandlerClass = _HandlerWithMethods
         self.url = self._server.origin
         self.env = {"GITHUB_API_URL": f"{self.url}/api/v3", "GITHUB_TOKEN": TOKEN}
 
@@ -76,18 +75,18 @@ class GitHubSimulator:
         repository.git("update-ref", "-d", f"refs/heads/{head}")
 
     def _respond(self, request: HttpRequest) -> HttpResponse | None:
-        method, target = request.headers[":method"], urlsplit(request.target)
+        target = urlsplit(request.target)
         if self._credential(request) != self.token:
             challenge = {"WWW-Authenticate": 'Basic realm="GitHub"'}
             return HttpResponse.json({"message": "Bad credentials"}, 401, challenge)
         if not target.path.startswith("/api/"):
-            serve = partial(git_host.serve, self._folder, method, request)
+            serve = partial(git_host.serve, self._folder, request)
             if not self.may_push and "git-receive-pack" in request.target:
                 return HttpResponse(403, b"Write access not granted.", "text/plain")
             is_push = target.path.endswith("/git-receive-pack")
             return self._with_hooks("push", {}, serve) if is_push else serve()
         found = _API_PATH.fullmatch(target.path)
-        call = found and _CALLS.get((method, bool(found[2]), bool(found[3])))
+        call = found and _CALLS.get((request.method, bool(found[2]), bool(found[3])))
         if not (found and call and found[1] in self.repositories):
             return HttpResponse.json({"message": "Not Found"}, 404)
         args = json.loads(request.body) if request.body else dict(parse_qsl(target.query))
@@ -157,17 +156,6 @@ class GitHubSimulator:
         }
         self.pulls.append(pull)
         return HttpResponse.json(pull, 201)
-
-
-class _HandlerWithMethods(_Handler):
-    """It passes a request's method on as the header `:method`, as HTTP/2 does."""
-
-    def do_POST(self) -> None:
-        self.headers[":method"] = self.command
-        super().do_POST()
-
-    def do_PATCH(self) -> None:
-        self.do_POST()
 
 
 def _invalid(message: str) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""The HTTP server under both simulators: a function from request to response, on a free port."""
+"""The HTTP server under the simulators: a function from request to response, on a free port."""
 
 import json
 import socket
@@ -24,6 +24,7 @@ type Hook = Callable[[str, str, Json], object]
 
 @dataclass(frozen=True)
 class HttpRequest:
+    method: str
     target: str
     headers: Headers
     body: bytes
@@ -122,7 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         length = int(self.headers.get("Content-Length", 0))
-        request = HttpRequest(self.path, self.headers, self.rfile.read(length))
+        request = HttpRequest(self.command, self.path, self.headers, self.rfile.read(length))
         response = self.server.respond(request) if len(request.body) == length else None
         if response is None:
             self.close_connection = True
@@ -144,6 +145,9 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(response.seconds_per_byte)
 
     def do_GET(self) -> None:
+        self.do_POST()
+
+    def do_PATCH(self) -> None:
         self.do_POST()
 
     def log_message(self, format: str, *args: Any) -> None:

@@ -48,9 +48,7 @@ def _run(summary: str, command: str, risk: str = "LOW") -> Reply:
 
 
 def _propose(body: str) -> Reply:
-    call = Call(
-        "pull_request", title=_TITLE, body=body, security_risk="MEDIUM"
-    )
+    call = Call("pull_request", title=_TITLE, body=body, security_risk="MEDIUM")
     return Reply(calls=[call], delay_seconds=THINKING_SECONDS)
 
 
