@@ -3,6 +3,7 @@ import pytest
 from slack_listener.simulator import ScriptedModel, SlackSimulator
 from tests.support.agent_process import host  # noqa: F401  (it is a fixture)
 from tests.support.listener import Listener
+from tests.support.stand_in import Recording
 
 pytest_plugins = ["tests.support.runner"]
 
@@ -32,3 +33,12 @@ def store(request, listener):
     if request.param == "kv":
         url, token = request.getfixturevalue("runner").new_kv()
         listener.env |= {"AUTOMATION_API_URL": url, "AUTOMATION_KV_TOKEN": token}
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """The listener's ticks use this in place of the real agent."""
+    agent = Recording()
+    monkeypatch.setattr("slack_listener.tick.wiring.open_backend", lambda *_: agent)
+    monkeypatch.setattr("tests.support.listener.lend", lambda *_: None)
+    return agent

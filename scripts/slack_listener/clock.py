@@ -45,8 +45,8 @@ class Clock:
         offset_seconds = slack_time - self.steady()
 
         def confirms(known: float | None) -> bool:
-            slack = TOLERANCE_SECONDS + round_trip_seconds
-            return known is not None and -slack <= offset_seconds - known <= TOLERANCE_SECONDS
+            lag = TOLERANCE_SECONDS + round_trip_seconds
+            return known is not None and -lag <= offset_seconds - known <= TOLERANCE_SECONDS
 
         with self._lock:
             is_first, self._has_observed = not self._has_observed, True

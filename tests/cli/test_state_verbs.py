@@ -144,13 +144,15 @@ def test_status_reads_no_finished_thread(cli, listener, monkeypatch):
     assert not [each for each in touched if each.startswith("thread:")]
 
 
-def test_status_check_notices_a_channel_whose_reads_keep_failing(cli, listener, slack):
+@pytest.mark.parametrize("fault", ["503", "429"])
+def test_status_check_notices_a_channel_whose_reads_keep_failing(cli, listener, slack, fault):
     listener.tick()
-    slack.fail("conversations.history", "503", times=None)
+    slack.fail("conversations.history", fault, times=None, retry_after_seconds=60)
     listener.tick()
     assert cli("status", "--check").code == 0
     listener.change_scan(
-        failing_since={key: at - 30 * 3600 for key, at in listener.scan.failing_since.items()}
+        failing_since={key: at - 30 * 3600 for key, at in listener.scan.failing_since.items()},
+        holds={},
     )
     ran = cli("status", "--check")
     assert (ran.code, "Every read has failed for 30 h" in ran.out) == (1, True)

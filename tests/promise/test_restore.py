@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from slack_listener.agent import pending
+from slack_listener.errors import SetupError
 from slack_listener.simulator import steps
 from tests.support.listener import run
 
@@ -147,3 +148,86 @@ def test_what_was_said_while_muted_is_not_taken_after_a_restore_of_the_cursors(l
     listener.store.put("progress", cursors)
     listener.tick()
     assert len(model.prompts) == 1
+
+
+def test_tick_ends_when_its_database_is_deleted_and_does_not_answer_beside_the_next(
+    listener, stand_in
+):
+    with pytest.raises(SetupError, match="deleted or replaced"), listener.listening():
+        listener.wait_for_answers(listener.ask())
+        for file in listener.state_dir.glob("state.db*"):
+            file.unlink()
+        ts = listener.ask()
+        listener.tick()
+    assert (stand_in.leads.count(ts), len(listener.answers(ts))) == (1, 1)
+
+
+def test_old_answer_that_is_found_during_a_turn_leaves_that_turn_alone(listener, slack, stand_in):
+    ts = listener.ask()
+    listener.tick()
+    backup = Backup(listener)
+    listener.reply(ts, "follow-up")
+    listener.tick()
+    backup.restore()
+    stand_in.seconds = 6
+    slack.fail("conversations.replies", "503")  # The event then comes before the poll.
+    with listener.listening(SLACK_APP_TOKEN=slack.app_token):
+        slack.wait_until(lambda: slack.socket_count)
+        new = listener.ask("and now?", thread_ts=ts)
+        listener.wait_for_answers(ts, 3)
+    assert stand_in.leads.count(new) == 1
+
+
+def test_request_whose_answer_was_halted_does_not_run_again(listener, slack, stand_in):
+    listener.tick()
+    backup = Backup(listener)
+    ts = listener.ask()
+    slack.fail("chat.postMessage", "503", times=None, when=lambda args: "This answers" in str(args))
+    with listener.listening():
+        slack.wait_until(lambda: listener.calls("chat.postMessage"))
+        listener.reply(ts, "!stop")
+        listener.wait_for_answers(ts, 2)
+    before = words(listener)
+    backup.restore()
+    listener.tick()
+    assert (stand_in.leads, words(listener)) == ([ts], before)
+
+
+def test_wait_notice_that_the_copy_does_not_know_is_removed(listener, slack, stand_in):
+    stand_in.seconds = 100
+    listener.tick()
+    backup = Backup(listener)
+    asked = listener.ask(), listener.ask()
+    with listener.listening(AGENT_MAX_PARALLEL="1"):
+        slack.wait_until(lambda: words(listener))
+    backup.restore()
+    stand_in.seconds = 0
+    listener.tick()
+    assert [len(listener.posts(each)) for each in asked] == [1, 1]
+
+
+def test_old_request_waits_until_its_thread_can_be_read(listener, slack, stand_in):
+    listener.tick()
+    backup = Backup(listener)
+    ts = listener.ask()
+    listener.tick()
+    backup.restore()
+    slack.fail("conversations.replies", "access_denied", when=lambda args: args["oldest"] == ts)
+    listener.tick()
+    listener.tick()
+    assert (stand_in.leads, len(listener.calls("chat.postMessage"))) == ([ts], 1)
+    assert listener.ledger.open_claims() == {}
+
+
+def test_decision_that_cannot_be_edited_in_is_posted_and_counts_as_much(listener, slack, trace):
+    ts = listener.ask()
+    listener.tick()
+    backup = Backup(listener)
+    slack.fail("chat.update", "internal_error", times=None)
+    listener.reply(ts, "!approve")
+    listener.tick()
+    assert (trace.read_text(), listener.answers(ts)[-1]) == ("ran\n", "Done.")
+    before = words(listener)
+    backup.restore()
+    listener.tick()
+    assert (trace.read_text(), words(listener)) == ("ran\n", before)

@@ -46,6 +46,17 @@ class StandIn:
     warm = cancel = forget = prune = collect = close = _nothing
 
 
+class Recording(StandIn):
+    """It takes `seconds` over each session, and notes which request led it."""
+
+    def __init__(self):
+        self.seconds, self.leads = 0.0, []
+
+    def start(self, job, policy, report):
+        self.leads.append(job.lead)
+        return _Session(job, report, self.seconds)
+
+
 class _Session:
     def __init__(self, job, report, work_seconds):
         self._report = report
@@ -55,7 +66,9 @@ class _Session:
         for note in job.notes:
             self.say(note)
         if work_seconds:
-            threading.Timer(work_seconds, self._answer).start()
+            timer = threading.Timer(work_seconds, self._answer)
+            timer.daemon = True
+            timer.start()
         else:
             self._answer()
 

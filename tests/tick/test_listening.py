@@ -130,6 +130,15 @@ def test_clock_that_steps_back_stops_neither_reads_nor_a_command(listener, slack
         assert listener.wait_for_answers(listener.ask("!status")) == ["Idle."]
 
 
+def test_clock_that_steps_back_does_not_lengthen_a_rate_limit(listener, slack, stand_in):
+    slack.fail("conversations.history", "429")
+    listener.tick()
+    listener.local_time = lambda: slack.now() - 600
+    ts = listener.ask()
+    listener.tick()
+    assert len(listener.answers(ts)) == 1
+
+
 def test_listen_loads_the_agent_before_any_request(listener, slack):
     listener.spawn("listen")
     slack.wait_until(

@@ -1,12 +1,15 @@
 """Nobody waits behind someone else's flood. These assert order; the benchmarks have the times."""
 
 import threading
+import time
 
 import pytest
 
 from slack_listener.commands.table import help_text
+from slack_listener.sources.intake import Intake
 from slack_listener.threads import wording
 from tests.support.listener import marker
+from tests.support.stand_in import answered
 
 
 @pytest.fixture
@@ -61,3 +64,51 @@ def test_waiting_request_says_so_until_it_starts_and_commands_do_not_wait(
     assert [
         [each["text"] for each in listener.posts(ts)] for ts in (running, waiting, stopped)
     ] == [["Done."], ["Done."], [wording.STOPPED]]
+
+
+def test_flood_of_commands_in_a_thread_does_not_hold_up_its_answer(listener, slack, held):
+    with listener.listening():
+        ts = listener.ask("slow")
+        slack.wait_until(lambda: listener.model.prompts)
+        for _ in range(120):
+            listener.reply(ts, "!help")
+        slack.wait_until(lambda: len(listener.record(ts).deliveries) > 60)
+        held.set()
+        slack.wait_until(lambda: "Done." in listener.answers(ts))
+        assert len(listener.answers(ts)) < 60
+
+
+def test_inherited_flood_leaves_reads_for_other_people(listener, slack, stand_in):
+    colleague = slack.add_user("colleague")
+    ts = listener.ask(user=colleague)
+    listener.tick()
+    flood = [listener.ask() for _ in range(100)]
+    dead = listener.assemble()
+    intake = Intake(dead.slack, dead.ledger, dead.clock, dead.names.settings_for)
+    for message in dead.slack.reader.history_page(listener.channel, 0).messages:
+        intake.offer(message)
+    slack.clock_offset_seconds = 5
+
+    def checks():
+        reads = (each.args for each in listener.calls("conversations.replies"))
+        return sum(each["ts"] in flood and each["oldest"] == each["ts"] for each in reads)
+
+    with listener.listening(SLACK_READS_PER_MINUTE="20", SLACK_APP_TOKEN=slack.app_token):
+        slack.wait_until(lambda: checks() >= 5 and slack.socket_count)
+        follow_up = listener.ask("and?", thread_ts=ts, user=colleague)
+        assert follow_up in answered(listener.wait_for_answers(ts, 2, timeout_seconds=40)[-1])
+        assert checks() <= 10
+
+
+def test_tick_that_makes_way_does_not_keep_trying_a_waiting_thread(listener, slack, stand_in):
+    stand_in.seconds = 100
+    listener.ask()
+    waiting = listener.ask()
+    with listener.listening(AGENT_MAX_PARALLEL="1") as parts:
+        slack.wait_until(lambda: listener.calls("chat.postMessage"))
+        holds, hold = [], parts.ledger.hold
+        parts.ledger.hold = lambda key: holds.append(key) or hold(key)
+        parts.shutdown.begin(1000)
+        time.sleep(2)
+        assert len(holds) < 5
+    assert not listener.answers(waiting)

@@ -81,7 +81,7 @@ class Deliverer:
     def _ready(self) -> Iterator[Delivery]:
         """The first of each kind. A file or a reaction waits for the words that go before it."""
         first: dict[type, Delivery] = {}
-        for item in self._leased.thread.deliveries:
+        for item in deliveries.in_sending_order(self._leased.thread):
             if not (Post in first and isinstance(item, Upload | Reaction)):
                 first.setdefault(type(item), item)
         return (first[kind] for kind in (Post, Edit, Upload, Removal, Reaction) if kind in first)
@@ -142,7 +142,13 @@ class Deliverer:
             return  # It only has to wait its turn.
         logs.warning("delivery_delayed", thread=leased.key, error=error)
         is_old = self._clock.agreed() - thread.active_at > self._retention_seconds
-        if isinstance(error, Refused) and is_old:
+        is_put_off = self._backoff(item).wait_seconds >= DECORATION_WAIT_SECONDS
+        if isinstance(item, Edit) and is_put_off:
+            # An approved action waits for this edit, and a post records the decision as well.
+            instead = Post(f"{item.marker}.decided", item.text, item.covers)
+            leased.apply(deliveries.exchange, item, instead)
+            return
+        if is_old and (isinstance(error, Refused) or not isinstance(item, Post | Upload)):
             logs.warning("delivery_given_up", thread=leased.key, error=error)
             self._confirm(item)
             self._backoff(item).reset()

@@ -1,5 +1,6 @@
 """Keeping one asker from using up the calls that Slack allows for everyone."""
 
+import math
 from collections import defaultdict
 
 from slack_listener.clock import Clock
@@ -13,12 +14,15 @@ REACTIONS_PER_MINUTE = 30
 
 
 class Shares:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, reads_per_minute: int) -> None:
         self._posts: dict[tuple[str, str], Budget] = defaultdict(
             lambda: Budget(clock, POSTS, POSTS_SECONDS)
         )
         self._reactions: dict[str, Budget] = defaultdict(
             lambda: Budget(clock, REACTIONS_PER_MINUTE)
+        )
+        self._reads: dict[str, Budget] = defaultdict(
+            lambda: Budget(clock, math.ceil(reads_per_minute / 2))
         )
 
     def take_post(self, channel: str, asker: str, *, can_wait: bool) -> None:
@@ -30,6 +34,9 @@ class Shares:
 
     def take_reaction(self, asker: str) -> None:
         _take(self._reactions[asker], "reactions.add")
+
+    def take_read(self, asker: str) -> None:
+        _take(self._reads[asker], "conversations.replies")
 
 
 def _take(budget: Budget, method: str) -> None:

@@ -23,6 +23,7 @@ class SqliteStore:
             )
         except sqlite3.Error as error:
             raise self._explain(error) from error
+        self._opened = self._file_identity()
         # Switching to WAL ignores the busy timeout when two first ticks race.
         retry(
             retry=retry_if_exception_type(Unavailable),
@@ -55,11 +56,23 @@ class SqliteStore:
             self._database.close()
 
     def _run(self, statement: str, *parameters: str | bytes) -> list[Any]:
+        if self._file_identity() != self._opened:
+            # SQLite would carry on in the old file, unseen by ticks that have opened the new one.
+            raise SetupError(
+                f"{self._path} was deleted or replaced while it was open, so this process ends. "
+                "The next one opens the new file."
+            )
         try:
             with self._lock:
                 return [row[0] for row in self._database.execute(statement, parameters)]
         except sqlite3.Error as error:
             raise self._explain(error) from error
+
+    def _file_identity(self) -> int | None:
+        try:
+            return self._path.stat().st_ino
+        except FileNotFoundError:
+            return None
 
     def _explain(self, error: sqlite3.Error) -> Exception:
         name = getattr(error, "sqlite_errorname", "")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from slack_listener.threads import markers
+from slack_listener.threads import markers, wording
 from slack_listener.threads.thread import (
     Delivery,
     Post,
@@ -15,6 +15,8 @@ from slack_listener.threads.thread import (
     TurnState,
     Upload,
 )
+
+BACKLOG_POSTS = 4
 
 
 def add(thread: Thread, items: Sequence[Delivery]) -> Thread:
@@ -51,7 +53,10 @@ def note_if_delivered(thread: Thread, now: float) -> Thread:
 
 
 def halt(thread: Thread, before: float) -> Thread:
-    """Drop what is unsent of the answers to requests from before that time."""
+    """Drop what is unsent of the answers to requests from before that time.
+
+    An answer that has not begun becomes a notice, so that Slack shows its request to be finished.
+    """
     answered = {
         each.request
         for each in thread.outcomes
@@ -61,9 +66,27 @@ def halt(thread: Thread, before: float) -> Thread:
     def is_halted(item: Delivery) -> bool:
         return isinstance(item, Post | Upload) and item.marker.partition(":")[0] in answered
 
-    return replace(
-        thread, deliveries=tuple(each for each in thread.deliveries if not is_halted(each))
-    )
+    openings = {markers.answer(each, 0) for each in answered}
+    kept: list[Delivery] = []
+    for item in thread.deliveries:
+        if isinstance(item, Post) and item.marker in openings:
+            kept.append(replace(item, text=wording.NOT_POSTED))
+        elif not is_halted(item):
+            kept.append(item)
+    return replace(thread, deliveries=tuple(kept))
+
+
+def in_sending_order(thread: Thread) -> Sequence[Delivery]:
+    """As they were added, except that a backlog of replies to commands holds up nothing else."""
+    if len(thread.deliveries) <= BACKLOG_POSTS:
+        return thread.deliveries
+    commands = {each.request for each in thread.outcomes if each.result is Result.OBEYED}
+
+    def is_reply(item: Delivery) -> bool:
+        return isinstance(item, Post) and markers.request_of(item.marker) in commands
+
+    is_backlog = sum(map(is_reply, thread.deliveries)) > BACKLOG_POSTS
+    return sorted(thread.deliveries, key=is_reply) if is_backlog else thread.deliveries
 
 
 def withdraw_wait_notice(thread: Thread) -> Thread:

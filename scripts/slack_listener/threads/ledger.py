@@ -80,7 +80,7 @@ class Ledger:
         return not key or self.records.is_first(key, message.ts)
 
     def is_new_send(self, message: Message) -> bool:
-        """Whether this proves it to be the first copy, and never to have been claimed."""
+        """Note the send, and say whether nobody had. If so, it has never been claimed."""
         key = _twin_key(message)
         return bool(key) and self.records.create(key, message.ts)
 

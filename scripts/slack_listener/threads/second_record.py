@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from slack_listener.agent.pending import OUTCOME_UNKNOWN
 from slack_listener.slack.message import Message
-from slack_listener.threads import approvals, following, markers, turns
+from slack_listener.threads import approvals, deliveries, following, markers, turns
 from slack_listener.threads.request import Request
-from slack_listener.threads.thread import Cancelling, Result, Thread
+from slack_listener.threads.thread import Cancelling, Post, Removal, Result, Starting, Thread
 
 UNCHECKED = "Not run: the thread could not be read, to check that it had not run already."
 
@@ -25,16 +25,28 @@ def catch_up(
     for request in sorted(unfinished, key=lambda each: each.at):
         if request.id in settled:
             thread = _adopt_answer(thread, request, now)
+    thread = _remove_unknown_wait_notices(thread, posts)
     action = _action_acted_on(thread, posts, settled)
     return turns.decline(turns.resume_asking(thread), action, OUTCOME_UNKNOWN) if action else thread
 
 
 def distrust_approval(thread: Thread) -> Thread:
-    """For when Slack cannot be asked. An answer is looked for again before it is posted."""
+    """Without Slack's word that an approved action has not run, it is not run."""
     verdict = thread.verdict
     if verdict is None or verdict.refusal:
         return thread
     return approvals.revoke(thread, UNCHECKED)
+
+
+def _remove_unknown_wait_notices(thread: Thread, posts: Sequence[Message]) -> Thread:
+    owed = {each.marker for each in thread.deliveries if isinstance(each, Post)}
+    known = {each.ts for each in thread.deliveries if isinstance(each, Removal)}
+    shown = thread.state.wait_notice if isinstance(thread.state, Starting) else None
+    notices = (each for each in posts if markers.is_wait_notice(each.marker))
+    unknown = [
+        each for each in notices if each.marker not in owed and each.ts not in {*known, shown}
+    ]
+    return deliveries.add(thread, [Removal(each.ts) for each in unknown]) if unknown else thread
 
 
 def _adopt_answer(thread: Thread, request: Request, now: float) -> Thread:
@@ -46,6 +58,8 @@ def _adopt_answer(thread: Thread, request: Request, now: float) -> Thread:
         others = tuple(each for each in turn.requests if each != request.id)
         thread = replace(thread, turn=replace(turn, requests=others))
     thread = turns.finish(thread, [request], Result.ANSWERED, (), now)
+    if thread.turn and (thread.turn.may_have_begun or not isinstance(thread.state, Starting)):
+        return thread  # A later turn is using the conversation.
     # The conversation may lack this exchange, so the next turn rebuilds it from Slack.
     return replace(thread, conversation=None, heard_until=max(thread.heard_until, request.at))
 

@@ -8,6 +8,7 @@ STOP_DELAYED = (
     "say so here when it has stopped."
 )
 STOP_UNCONFIRMED = "I never reached the agent to stop it. Ask whoever runs me to check its server."
+NOT_POSTED = "I was stopped before I could post my answer."
 WAITING = "I am busy with other requests, and will start on this as soon as I can."
 TOO_OLD = (
     "I was not listening when you sent this, and it is too old to run now. Ask again if needed."

@@ -21,7 +21,7 @@ from slack_listener.turn.places import Places
 
 LOOK_SECONDS = 1  # Claims that other ticks made or left behind are looked for this often.
 RETRY_SECONDS = 2
-# These count the drivers that have had no place for a turn, as places limit the others.
+# Drivers that run turns are limited by `Places`. These limit the rest, in all and for each asker.
 MOST_DRIVERS = 64
 MOST_DRIVERS_EACH = 8
 

@@ -12,7 +12,7 @@ from slack_listener.tick.roles import LISTEN
 from slack_listener.tick.wiring import Parts
 
 LISTEN_SECONDS = 65  # This is cron's minute, and time for the next tick to start.
-HAND_OVER_SECONDS = 10  # A quiet predecessor ends within this time, so it is watched closely.
+PREDECESSOR_SECONDS = 10  # A quiet predecessor ends within this time, so it is watched closely.
 CLOSE_LOOK_SECONDS, LOOK_SECONDS = 0.2, 1
 AGAIN_SECONDS = 2
 
@@ -42,7 +42,7 @@ def run(parts: Parts, pushed: Sequence[dict[str, Any]] = ()) -> None:
             # If time is left, another tick took the lease first, or Slack could not be reached.
             _rest(parts, min(AGAIN_SECONDS, listen_until - steady()))
         elif stands_by:
-            is_soon = steady() - began_at < HAND_OVER_SECONDS
+            is_soon = steady() - began_at < PREDECESSOR_SECONDS
             _rest(parts, CLOSE_LOOK_SECONDS if is_soon else LOOK_SECONDS)
             jobs.start("changes", parts.make_way_if_replaced, CHANGE_LOOK_SECONDS)
         else:

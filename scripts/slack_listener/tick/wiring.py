@@ -98,8 +98,8 @@ class Parts:
 
         return Drivers(
             self.ledger, self.slack, self.backend, self.names.settings_for, self.model_variables,
-            self.mask, self.clock, began_at, places, self.clicks_arrive, self.shutdown,
-            self.problems,
+            self.mask, self.clock, began_at, self.settings.reads_per_minute, places,
+            self.clicks_arrive, self.shutdown, self.problems,
         )  # fmt: skip
 
     def make_way_if_replaced(self) -> None:

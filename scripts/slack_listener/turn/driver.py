@@ -16,7 +16,7 @@ from slack_listener.settings import Settings
 from slack_listener.shutdown import Shutdown
 from slack_listener.threads import turns, wording
 from slack_listener.threads.leased import LeasedThread
-from slack_listener.threads.thread import Cancelling, Edit, Running, Starting, Thread
+from slack_listener.threads.thread import Cancelling, Edit, Post, Running, Starting, Thread
 from slack_listener.turn.admission import Admission
 from slack_listener.turn.canceller import Canceller
 from slack_listener.turn.endings import Endings
@@ -103,7 +103,10 @@ class Driver:
             return True
         self.deliverer.flush(should_yield=lambda: self.inbox.has_claims or self.shutdown.is_overdue)
         self.approvals.reconcile_buttons()
-        return self.inbox.has_claims or (not self.shutdown.has_begun and self._work())
+        if self.shutdown.has_begun:
+            self.places.leave(self.leased.key)  # The next tick gives the turn its place.
+            return self.inbox.has_claims
+        return self.inbox.has_claims or self._work()
 
     def _work(self) -> bool:
         leased = self.leased
@@ -130,8 +133,9 @@ class Driver:
     def _needs_session(self) -> bool:
         """An approved action waits until Slack shows the approval, as a restore relies on that."""
         thread = self.leased.thread
-        is_approved = thread.verdict and not thread.verdict.refusal
-        is_unshown = is_approved and any(isinstance(each, Edit) for each in thread.deliveries)
+        approved = thread.verdict.action if thread.verdict and not thread.verdict.refusal else ""
+        owed = (each for each in thread.deliveries if isinstance(each, Edit | Post))
+        is_unshown = any(approved in each.covers for each in owed)
         return isinstance(thread.state, Starting) and not is_unshown
 
     def _run_session(self) -> None:

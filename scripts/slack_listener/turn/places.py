@@ -15,7 +15,8 @@ class Places:
     """
 
     def __init__(self, count: int, on_change: Callable[[], None] = lambda: None) -> None:
-        self.granted: set[ThreadKey] = set()  # The dispatcher takes threads out of this again.
+        # These threads have had a place since the dispatcher last started their drivers.
+        self.granted: set[ThreadKey] = set()
         self._count = count
         self._on_change = on_change
         self._running: dict[ThreadKey, Request] = {}

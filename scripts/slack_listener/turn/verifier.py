@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 from slack_listener import logs
+from slack_listener.backoff import LONGEST_WAIT_SECONDS
 from slack_listener.clock import Clock
+from slack_listener.delivery.shares import Shares
+from slack_listener.errors import Unavailable
 from slack_listener.slack.client import Refused
 from slack_listener.slack.workspace import Workspace
 from slack_listener.threads import second_record
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Origin, Request
+
+REFUSED_SECONDS = 2 * LONGEST_WAIT_SECONDS  # No driver stays this long for a retry.
 
 
 class Verifier:
@@ -17,12 +22,16 @@ class Verifier:
         leased: LeasedThread,
         slack: Workspace,
         clock: Clock,
+        shares: Shares,
         tick_began_at: Callable[[], float],
+        catch_up_seconds: float,
     ) -> None:
         self._leased = leased
         self._slack = slack
         self._clock = clock
+        self._shares = shares
         self._tick_began_at = tick_began_at
+        self._catch_up_seconds = catch_up_seconds
         self._verified: set[str] = set()
 
     def verify(self) -> None:
@@ -30,9 +39,13 @@ class Verifier:
         leased, unfinished = self._leased, self._leased.unfinished()
         if not any(map(self._is_in_doubt, unfinished)):
             return
+        self._shares.take_read(leased.asker)
         try:
             found = self._slack.reader.thread(leased.key, unfinished[0].at)
-        except Refused:
+        except Refused as refusal:
+            # A request waits for its thread to be readable, until it is too old to be started.
+            if self._clock.cautious() - unfinished[-1].at < self._catch_up_seconds:
+                raise Unavailable(str(refusal), REFUSED_SECONDS) from refusal
             leased.apply(second_record.distrust_approval)
         else:
             posts, before = list(filter(self._slack.directory.me.wrote, found)), leased.thread

@@ -63,6 +63,7 @@ class Drivers:
     mask: Mask
     clock: Clock
     began_at: float  # The tick began to read at this time, by the steady clock.
+    reads_per_minute: int
     places: Places
     clicks_arrive: threading.Event
     shutdown: Shutdown
@@ -70,7 +71,7 @@ class Drivers:
 
     def __post_init__(self) -> None:
         self._card_budget = CardBudget(self.clock)
-        self._shares = Shares(self.clock)
+        self._shares = Shares(self.clock, self.reads_per_minute)
 
     def drive(self, key: ThreadKey, inbox: Inbox) -> float | None:
         """Returns the seconds until another look is worthwhile, or None if another tick has it."""
@@ -95,7 +96,8 @@ class Drivers:
         style = ReplyStyle(settings.reply_mode, *reactions, mask=mask)
         folder = ThreadFolder(settings.state_dir, leased.key)
         # A listener that posts nothing leaves no second record.
-        verifier = Verifier(leased, slack, clock, self._began_at if style.posts else lambda: 0)
+        began_at = self._began_at if style.posts else lambda: 0.0
+        verifier = Verifier(leased, slack, clock, self._shares, began_at, settings.catch_up_seconds)
         watch = ChangeWatch(leased, slack.reader, clock)
         admission = Admission(
             leased, ledger, inbox, style, clock, verifier.verify, watch,

@@ -132,6 +132,7 @@ class ScanState(Struct, omit_defaults=True):
     listing_problems: list[str] = []
     failing_since: dict[str, float] = {}  # By channel, or "" for their list: every read has failed.
     holds: dict[str, float] = {}  # By method: Slack asked for no call before this time.
+    holds_saved_at: float = 0.0  # Like the holds, it is by the local clock.
     calls: dict[str, list[float]] = {}  # By method: the times of the last minute's calls.
     listened: bool = False
 

@@ -58,6 +58,7 @@ class ScanKeeper:
             self._parking.forget_unparked(now)
         recent = self._clock.steady() - CAREFUL_SECONDS
         scan.holds = {each: at for each, at in dict(tick.slack.client.holds).items() if at > recent}
+        scan.holds_saved_at = self._clock.steady()
         scan.calls = {
             each: budget.calls[-100:] for each, budget in tick.slack.reader.budgets.items()
         }
@@ -67,10 +68,9 @@ class ScanKeeper:
 
     def _restore_limits(self) -> None:
         slack, scan, now = self._tick.slack, self._scan, self._clock.steady()
-        # A hold further off than any Retry-After was noted by a clock that was wrong.
-        slack.client.holds |= {
-            each: at for each, at in scan.holds.items() if at < now + CAREFUL_SECONDS
-        }
+        # A clock that has stepped back since must not make a hold longer.
+        stepped_seconds = max(0, (scan.holds_saved_at or scan.ticked_at) - now)
+        slack.client.holds |= {each: at - stepped_seconds for each, at in scan.holds.items()}
         for method, calls in scan.calls.items():
             # The calls of a single scan bind only cron's next tick, not one that is run by hand.
             binding = [

@@ -114,7 +114,7 @@ class Pace:
 
     def _is_quiet_turn(self, reads: Sequence[Candidate], now: float) -> bool:
         crowded = len(reads) > self._per_minute / 2
-        # Many had a minute's share in the first pass, and slots are sparse until just after it.
+        # A large first pass spent this minute's quiet share, so what is left goes to the active.
         if len(_recent(self._opening, now - 5)) > self._per_minute / 4:
             return False
         return self._quiet_in_a_row < (2 if crowded else 1)

@@ -188,6 +188,8 @@ class Scanner(Source):
                 move_cursor()
             except Throttled as limit:
                 self._opened.discard(read)
+                if self._note_failing(read) > CAREFUL_SECONDS:
+                    self._tick.problems.is_healthy = False
                 if read.kind in ("listing", "search"):
                     self._resting[read] = self._steady() + limit.retry_seconds
             except Exception as error:  # One channel's fault must hold up no other.
@@ -209,10 +211,9 @@ class Scanner(Source):
         cursor = scan.channels.get(read.target) or scan.threads.get(read.target)
         if cursor:
             cursor.read_at = now  # It goes to the back of the line, and keeps what it has read.
-        if read.kind == "listing" or read.target in scan.channels:
-            scan.failing_since.setdefault(read.target, now)
-            if isinstance(error, Refused | SetupError):
-                scan.problems[read.target] = problems.mask(str(error))
+        self._note_failing(read)
+        if read.target in scan.failing_since and isinstance(error, Refused | SetupError):
+            scan.problems[read.target] = problems.mask(str(error))
         if isinstance(error, SetupError):
             problems.report(error)
         elif isinstance(error, Refused) and read.kind != "replies":
@@ -221,6 +222,13 @@ class Scanner(Source):
             logs.warning("read_failed", kind=read.kind, target=read.target, error=error)
         else:
             logs.defect("read_crashed", error, kind=read.kind, target=read.target)
+
+    def _note_failing(self, read: Read) -> float:
+        """Returns for how many seconds every read of that channel, or of the list, has failed."""
+        if read != LISTING and read.target not in self._scan.channels:
+            return 0
+        now = self._tick.clock.now()
+        return now - self._scan.failing_since.setdefault(read.target, now)
 
     def _take_followed(self) -> bool:
         scan, now, has_news = self._scan, self._tick.clock.now(), not self._followed.empty()
