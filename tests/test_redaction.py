@@ -1,3 +1,6 @@
+import json
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,3 +18,28 @@ def test_token_shapes_are_masked_and_ordinary_words_are_not():
     tokens = ["xapp-1-A0-" + "1" * 12, "xoxb-" + "2" * 12, "ghp_" + "a" * 36]
     assert Mask()(" ".join(tokens)) == " ".join([MASK] * 3)
     assert Mask()("task-list sk-learn xoxb-…") == "task-list sk-learn xoxb-…"
+
+
+@pytest.mark.parametrize("name", ["sk-1234-fix-login-redirect", "sk-88-Add-OAuth2_to-k8s-20260104"])
+def test_branch_of_a_ticket_is_no_secret(name):
+    assert Mask()(f"Review {name}.") == f"Review {name}."
+
+
+@pytest.mark.parametrize(
+    "rest", ["a" * 32, "proj-" + "aB3" * 9, "aB3dE5gH7-jK9mN1p_Q3sT", "lf-0a1b2c3d-0a1b-0a1b2c3d4e"]
+)
+def test_key_is_masked_with_or_without_hyphens(rest):
+    assert Mask()(f"sk-{rest}") == MASK
+
+
+@pytest.mark.parametrize("ensure_ascii", [True, False])
+def test_secret_is_masked_inside_json(ensure_ascii):
+    secret = 'hunter"2\\é-99'
+    assert Mask([secret])(json.dumps([secret], ensure_ascii=ensure_ascii)) == f'["{MASK}"]'
+
+
+def test_lines_of_a_secret_are_masked_apart_but_not_those_that_any_key_has():
+    mask = Mask(["-----BEGIN KEY-----\r\nMIIEsecretlineone\r\n[default]\r\n"])
+    assert mask("-----BEGIN KEY----- 2:MIIEsecretlineone [default]") == (
+        f"-----BEGIN KEY----- 2:{MASK} [default]"
+    )
