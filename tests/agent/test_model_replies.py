@@ -27,6 +27,14 @@ def test_each_failure_has_its_cause_and_the_conversation_is_whole_afterwards(age
             Cause.MODEL_CREDIT,
         ),
         (Reply("Insufficient Balance", status=402), Cause.MODEL_CREDIT),
+        (Reply("Your prepayment credits are depleted.", status=429), Cause.MODEL_CREDIT),
+        (Reply("Your team doesn't have any credits yet.", status=403), Cause.MODEL_CREDIT),
+        (Reply("Key limit exceeded (total limit).", status=403), Cause.MODEL_CREDIT),
+        (Reply("You exceeded your current quota.\nRetry in 12s.", status=429), Cause.MODEL_BUSY),
+        (Reply("Authentication service is down.", status=503), Cause.MODEL_UNAVAILABLE),
+        (Reply("The fallback gave NotFoundError.", status=500), Cause.MODEL_UNAVAILABLE),
+        (Reply("Your input was flagged for violence.", status=403), Cause.MODEL_DECLINED),
+        (Reply("The model has been decommissioned.", status=400), Cause.MODEL_UNKNOWN),
         (Reply("Wrong key.", status=401), Cause.MODEL_AUTH),
         (Reply("No such model.", status=404), Cause.MODEL_UNKNOWN),
         (Reply("Slow down.", status=429), Cause.MODEL_BUSY),
@@ -63,6 +71,26 @@ def test_conversation_is_blamed_only_if_the_call_passes_without_it(agent, model)
     assert agent.thread().ask("poison").cause is Cause.CONVERSATION_REFUSED
     model.script = steps(Reply("messages[0].role does not support 'system'.", status=400))
     assert agent.thread().ask().cause is Cause.MODEL_REFUSED
+
+
+@pytest.mark.parametrize("status", [400, 413])
+def test_refused_history_is_summarised_whatever_the_providers_words(agent, model, status):
+    def script(prompt):
+        if not prompt.tools:
+            return "A summary."
+        if "bulky" in prompt.text:
+            return Reply("Nope.", status=status)
+        return f"Summarised: {'A summary.' in prompt.text}"
+
+    model.script = script
+    assert agent.thread().ask("bulky") == Answered("Summarised: True")
+
+
+def test_one_rejection_costs_neither_the_conversation_nor_a_summary(agent, model):
+    rejection = Reply("Failed to call a function.", status=400, error_code="tool_use_failed")
+    model.script = lambda prompt: rejection if len(model.prompts) == 1 else "Fine."
+    assert agent.thread().ask() == Answered("Fine.")
+    assert len(model.prompts) == 2
 
 
 @on_both
@@ -150,6 +178,21 @@ def test_answer_that_stays_cut_is_marked(agent, model):
     model.script = steps(Reply(CUT, finish_reason="length", completion_tokens=50))
     answer = agent.thread().ask(llm={"LLM_MAX_OUTPUT_TOKENS": "50"})
     assert answer == Answered(answers.marked_as_cut(CUT))
+
+
+def test_reply_that_the_provider_broke_off_is_marked(agent, model):
+    for reason in ("model_context_window_exceeded", "error", "model_length", "abort"):
+        model.script = steps(Reply(CUT, finish_reason=reason))
+        assert agent.thread().ask() == Answered(answers.marked_as_cut(CUT)), reason
+
+
+@pytest.mark.parametrize(
+    ("first", "whole"), [("private, so", "Yes."), ("private</think>Well: ", "Well: Yes.")]
+)
+def test_cut_reply_shows_no_reasoning_that_lacks_its_opening_tag(agent, model, first, whole):
+    cut = Reply(first, finish_reason="length")
+    model.script = lambda prompt: "more.\n</think>\nYes." if "cut off" in prompt.last_user else cut
+    assert agent.thread().ask() == Answered(whole)
 
 
 def test_calls_of_a_cut_reply_do_not_run(agent, model):

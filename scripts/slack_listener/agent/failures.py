@@ -78,41 +78,62 @@ DISCARDS_CONVERSATION = frozenset({Cause.CONVERSATION_REFUSED, Cause.CRASHED})
 
 # Providers share no codes, and an agent-server passes on only an error's name and words. The
 # first row that matches decides, because no credit also comes as a 400, a 403 or a 429.
-_SIGNS = {
-    Cause.MODEL_DECLINED: (
+_SIGNS = (
+    (
+        Cause.MODEL_DECLINED,
         r"ContentPolicy|content_policy|content[ _]filter(?!_res)|content management policy"
-        r"|refusal(=|': )['\"]"
+        r"|refusal(=|': )['\"]|(input|prompt) was flagged|data_?inspection_?failed",
     ),
-    Cause.MODEL_CREDIT: (
-        r"\bHTTP 402\b|Error code: 402|payment required|credit balance|out of credit|more credits"
+    (
+        Cause.MODEL_CREDIT,
+        r"\bHTTP 402\b|Error code: 402|payment required|credit balance|out of credit"
+        r"|(more|any|all available) credits|credits are (depleted|exhausted)|Key limit exceeded"
         r"|insufficient[ _](quota|credit|balance|funds)|billing[ _](hard[ _]limit|not[ _]active)"
         r"|BILLING_DISABLED|budget[ _]?(has been )?exceeded|usage_limit_reached|spend(ing)? limit"
-        r"|API usage limits|OpenAIException - You exceeded your current quota"
+        r"|API usage limits"
+        # Gemini uses OpenAI's words for a rate limit, and adds when to come back.
+        r"|OpenAIException - You exceeded your current quota(?![\s\S]*retry in)",
     ),
-    Cause.MODEL_WINDOW: r"ContextWindow|NoCondensationAvailable|maximum context length",
-    Cause.CONVERSATION_REFUSED: (
+    (
+        Cause.MODEL_WINDOW,
+        r"ContextWindow|NoCondensationAvailable|\bHTTP 413\b|request_too_large"
+        r"|maximum (context|prompt|model) length|(input|prompt) is too long|model token limit"
+        r"|Range of input length|context length of only|prompt exceeds max",
+    ),
+    (
+        Cause.CONVERSATION_REFUSED,
         r"MalformedConversation|bound to a different conversation|\bmessages[.\[]\d"
-        r"|tool (result|call) \S+ (does not follow|has no result)"
+        r"|tool (result|call) \S+ (does not follow|has no result)",
     ),
-    Cause.MODEL_AUTH: (
-        r"Authentication|PermissionDenied|\bHTTP 40[13]\b|API key not valid|invalid_grant"
-        r"|(locate|load|default) credentials|DefaultCredentialsError"
+    # litellm gives a 500 for credentials that fail on this machine, before any call is made.
+    (
+        Cause.MODEL_AUTH,
+        r"API key not valid|invalid_grant|(locate|load|default|missing) credentials"
+        r"|DefaultCredentialsError|api_key client option",
     ),
-    Cause.MODEL_UNKNOWN: (
-        r"NotFoundError|\bHTTP 404\b|model_not_found|Provider NOT provided|invalid model"
-        r"|model identifier is invalid|not a valid model"
+    # The words of any other 5xx are about the provider's own services, not our key or model.
+    (
+        Cause.MODEL_UNAVAILABLE,
+        r"^[^:]*(\bHTTP 5\d\d\b|: litellm\.(ServiceUnavailable|InternalServer|BadGateway))",
     ),
-    Cause.MODEL_BUSY: r"RateLimit|\bHTTP 429\b",
-    Cause.MODEL_REFUSED: r"BadRequest|\bHTTP 4(?!0[89])\d\d\b",
-    Cause.MODEL_UNAVAILABLE: (
-        r"Unavailable|Timeout|Connection|InternalServer|BadGateway|APIError|NoResponse|\bHTTP \d"
+    (Cause.MODEL_AUTH, r"Authentication|PermissionDenied|\bHTTP 40[13]\b"),
+    (
+        Cause.MODEL_UNKNOWN,
+        r"NotFoundError|\bHTTP 4(04|10)\b|model_not_found|Provider NOT provided|invalid model"
+        r"|model identifier is invalid|not a valid model|decommissioned|model_deprecated",
     ),
-    Cause.STUCK: r"MaxIterations",
-    Cause.SETUP: r"^MCP",
-}
+    (Cause.MODEL_BUSY, r"RateLimit|\bHTTP 429\b"),
+    (Cause.MODEL_REFUSED, r"BadRequest|\bHTTP 4(?!0[89])\d\d\b"),
+    (
+        Cause.MODEL_UNAVAILABLE,
+        r"Unavailable|Timeout|Connection|InternalServer|BadGateway|APIError|NoResponse|\bHTTP \d",
+    ),
+    (Cause.STUCK, r"MaxIterations"),
+    (Cause.SETUP, r"^MCP"),
+)
 
 
 def cause_of(error: str) -> Cause:
     """From an error's name and words. One that we do not know costs no conversation."""
-    matches = (cause for cause, signs in _SIGNS.items() if re.search(signs, error, re.IGNORECASE))
+    matches = (cause for cause, signs in _SIGNS if re.search(signs, error, re.IGNORECASE))
     return next(matches, Cause.MODEL_REFUSED)

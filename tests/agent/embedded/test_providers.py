@@ -8,12 +8,13 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from slack_listener.agent.answers import marked_as_cut
 from slack_listener.agent.events import Answered, Cause, Waiting
 from slack_listener.agent.interface import ToolSpec, Verdict
 from slack_listener.agent.pending import action_id
 from slack_listener.settings import load
 from slack_listener.simulator import Call, Reply, steps
-from slack_listener.simulator.claude import ScriptedClaude, message
+from slack_listener.simulator.claude import _STOP_REASONS, ScriptedClaude, message
 from tests.support.agent_sessions import Agent
 from tests.support.http import http_server
 from tests.support.listener import run
@@ -39,6 +40,12 @@ def test_thinking_is_sent_back_while_nothing_before_it_changes(agent, claude):
     claude.script = steps("Again.")
     assert thread.ask() == Answered("Again.")
     assert (claude.thinking_accepted, claude.refused) == ([0, 1, 2, 3], [])
+
+
+def test_reply_that_filled_the_window_is_marked_as_cut(agent, claude, monkeypatch):
+    monkeypatch.setitem(_STOP_REASONS, "length", "model_context_window_exceeded")
+    claude.script = steps(Reply("All except", finish_reason="length"))
+    assert agent.thread().ask() == Answered(marked_as_cut("All except"))
 
 
 def test_long_conversation_survives_its_summary(agent, claude):

@@ -123,6 +123,19 @@ def test_listed_secret_and_folder_are_usable(listener, model):
     assert (listener.work(ts) / "readme").read_text() == "readable"
 
 
+def test_secret_of_several_lines_is_masked_when_its_lines_are_numbered(listener, model):
+    key = "-----BEGIN KEY-----\nMIIEsecretlineone\nMIIEsecretlinetwo\n-----END KEY-----"
+    model.script = steps(
+        run('echo "$KEY" > key; cat -n key'), edit("view", "/thread/work/key"), "Done."
+    )
+    listener.ask()
+    listener.tick(AGENT_APPROVAL="never", AGENT_SECRETS="KEY", KEY=key)
+    listed, viewed = model.prompts[-1].results
+    assert "2\t<secret-hidden>" in listed
+    assert "2\t<secret-hidden>" in viewed
+    assert "MIIE" not in listed + viewed
+
+
 def test_channel_has_its_own_network_secrets_and_variables(listener, slack, model):
     other = slack.add_channel("dev")
     with web_server(Echo) as server:

@@ -26,7 +26,14 @@ type Options = dict[str, Any]
 
 
 class TooLong(BaseException):
-    """The conversation does not fit. The SDK must not catch this: it would summarise for ever."""
+    """The conversation does not fit. The SDK must not catch this: it would summarise for ever.
+
+    `cause` is how the turn fails if summaries do not help.
+    """
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        self.cause = cause
+        self.detail = detail
 
 
 class _CallFailed(Exception):
@@ -47,15 +54,27 @@ class ModelCalls:
         try:
             if model.usage_id == SUMMARISER:
                 return self._summary(model, messages, options)
-            response = self._call(model, messages, options)
+            response = self._repeated_if_rejected(model, messages, options)
         except _CallFailed as failed:
-            if failed.cause is Cause.MODEL_WINDOW:
-                raise TooLong(failed.detail) from failed
             cause = self._true_cause(failed, model, messages, options)
+            # Providers have countless words for "too long", so any refused history may be that.
+            if cause in (Cause.MODEL_WINDOW, Cause.CONVERSATION_REFUSED):
+                raise TooLong(cause, failed.detail) from failed
             raise SessionEnded(Failed(cause, failed.detail)) from failed
         if responses.is_cut(response):
             return self._completed(response, model, messages, options)
         return responses.without_reasoning(response)
+
+    def _repeated_if_rejected(
+        self, model: Model, messages: list[Message], options: Options
+    ) -> LLMResponse:
+        """Some providers reject a call for what the model wrote, which differs the next time."""
+        try:
+            return self._call(model, messages, options)
+        except _CallFailed as failed:
+            if failed.cause not in _REJECTIONS:
+                raise
+        return self._call(model, messages, options)
 
     def _summary(self, model: Model, messages: list[Message], options: Options) -> LLMResponse:
         """After an ordinary exception, the SDK asks for less or does without the summary."""
@@ -78,6 +97,7 @@ class ModelCalls:
         text = answers.without_reasoning(responses.text(first))
         if not text.strip():
             return responses.with_text(first, "")  # The SDK asks again after an empty reply.
+        may_be_reasoning = text == responses.text(first)
         for _ in range(CONTINUATIONS):
             so_far = responses.with_text(first, text).message
             request = _from_user(answers.request_for_the_rest(text))
@@ -85,7 +105,10 @@ class ModelCalls:
             more = answers.without_reasoning(responses.text(rest)) if rest else ""
             if not rest or rest.message.tool_calls or more.strip() in ("", text.strip()):
                 break
-            text = answers.joined(text, more)
+            if may_be_reasoning and answers.end_of_unopened_reasoning(responses.text(rest)):
+                text, may_be_reasoning = more, False  # The cut fell before the answer began.
+            else:
+                text = answers.joined(text, more)
             if not responses.is_cut(rest):
                 return responses.with_text(first, text)
         return responses.with_text(first, answers.marked_as_cut(text))

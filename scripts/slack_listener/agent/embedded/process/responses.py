@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 
+from litellm.litellm_core_utils.core_helpers import _FINISH_REASON_MAP
 from litellm.types.utils import ModelResponse
 from openhands.sdk.llm import LLMResponse, MessageToolCall, TextContent
 
@@ -12,6 +13,19 @@ from slack_listener.agent.answers import encodable
 from slack_listener.agent.embedded.process.model import text_of
 
 ERROR_CHARACTERS = 2_000
+
+# litellm takes these for a finished reply, and for Anthropic and Bedrock keeps no trace of them.
+_UNFINISHED = (
+    "model_context_window_exceeded",
+    "model_length",
+    "insufficient_system_resource",
+    "network_error",
+    "abort",
+    "error",
+    "ERROR",
+    "TIMEOUT",
+)
+_FINISH_REASON_MAP.update(dict.fromkeys(_UNFINISHED, "length"))
 
 
 def text(response: LLMResponse) -> str:

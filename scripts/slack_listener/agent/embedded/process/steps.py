@@ -28,6 +28,7 @@ from slack_listener.agent.embedded.process.model_calls import TooLong
 from slack_listener.agent.embedded.process.skills import Skills
 from slack_listener.agent.events import Call, Cause, Ending
 from slack_listener.agent.interface import Job
+from slack_listener.redaction import forms_of
 
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
@@ -55,8 +56,10 @@ class Steps:
         self._summaries = 0  # Made since the model last replied.
         self._head_before_summaries: str | None = None
         self._overflows = 0
+        self._overflow_cause = Cause.MODEL_WINDOW
 
     def run(self) -> Ending:
+        self._hide_forms_of_secrets()
         self._skip_heard_notes()
         self._link.report(events.Spent(self._conversation.spent()))
         ending = self._settle_inherited_action() or self._answer()
@@ -65,6 +68,12 @@ class Steps:
             calls = self._pending()
             ending = self._settle(calls, is_inherited=False) if calls else self._consult()
         return ending
+
+    def _hide_forms_of_secrets(self) -> None:
+        """The SDK hides a secret in a tool's result only where it stands whole and unchanged."""
+        forms = (form for secret in self._job.secrets.values() for form in forms_of(secret))
+        named = {f"form {number}": form for number, form in enumerate(forms)}
+        self._conversation.state.secret_registry.update_secrets(named)
 
     def _skip_heard_notes(self) -> None:
         for note in self._link.notes.copy():
@@ -142,7 +151,8 @@ class Steps:
         try:
             return self._answer() if self._conversation.step(self._record) else None
         except TooLong as error:
-            return self._make_room(str(error))
+            self._overflow_cause = error.cause
+            return self._make_room(error.detail)
         except NoCondensationAvailableException as error:
             return self._give_up_summarising(str(error))
 
@@ -161,7 +171,9 @@ class Steps:
     def _give_up_summarising(self, detail: str) -> Ending:
         """The summaries are undone, so that a model with a larger window gets the whole history."""
         self._conversation.return_to(self._head_before_summaries, detail)
-        return events.Failed(Cause.MODEL_WINDOW, detail)
+        return events.Failed(
+            self._overflow_cause if self._overflows else Cause.MODEL_WINDOW, detail
+        )
 
     def _hear(self) -> None:
         state = self._conversation.state
