@@ -8,7 +8,23 @@ from tests.support.strategies import mixtures
 
 CODE = 'notify("<!channel> <@U123>")  # @here && a < b'
 TRICKY = mixtures(
-    *("```", "~~~", "`", "``", "\n", "> ", "    ", "| ", "**", "\\", "[a](https://b)", "<", ">"),
+    *(
+        "```",
+        "~~~",
+        "`",
+        "``",
+        "\n",
+        "> ",
+        "    ",
+        "\t",
+        "- ",
+        "| ",
+        "**",
+        "\\",
+        "[a](https://b)",
+        "<",
+        ">",
+    ),
     *("<!channel>", "<@U1>", "<!subteam^S1>", "@here", "!here>", "\u2060"),
 )
 
@@ -28,6 +44,10 @@ def literals(node):
         f"1. Run:\n   ```\n   {CODE}\n   ```",
         f"> ```\n> {CODE}\n> ```",
         f"- **Use** `{CODE}` for <!channel>, see [this](https://example.com)",
+        f"Use:\n\n    {CODE}\n\nDone, <!here>.",
+        f"# Use\n\t{CODE}",
+        f"1. Run:\n\n       {CODE}",
+        f"- One\n\nThen:\n\n    {CODE}",
         f"A lone ` and ``{CODE}``",
     ],
 )
@@ -38,6 +58,17 @@ def test_code_arrives_unchanged_and_pings_nobody(slack, workspace, thread, answe
     workspace.poster.edit(thread.channel, ts, markup.inert(answer))
     assert CODE in literals(slack.message(thread.channel, ts)["blocks"])
     assert slack.pings == []
+
+
+def test_indented_code_keeps_its_blank_lines_and_inner_indents():
+    [block] = outgoing.blocks(markup.inert("    if a:\n\n        say @here\n"))
+    assert literals(block) == ["if a:\n\n    say @here"]
+
+
+@pytest.mark.parametrize("before", ["Words\n", "- Item\n\n", "1. One\n    - Two\n\n"])
+def test_indented_prose_is_not_taken_for_code(before):
+    sent = outgoing.content(markup.inert(f"{before}    tell <!here>"))
+    assert sent == {"markdown_text": f"{before}    tell &lt;!here>"}
 
 
 def test_an_ordinary_answer_goes_as_markdown():

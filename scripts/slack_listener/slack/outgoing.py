@@ -8,6 +8,8 @@ code ends, only the layout suffers.
 """
 
 import re
+import textwrap
+from collections import deque
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -17,6 +19,8 @@ from slack_listener.slack.decoding import Json
 _FENCE = re.compile(r"([ \t>]*+(?:(?:[-*+]|\d{1,9}[.)]) ++)?)(`{3,}+(?=[^`]*+$)|~{3,}+)")
 _BACKTICKS = re.compile(r"(`+)")
 _BULLET = re.compile(r"^( *+)[-*+] ")
+_LIST_ITEM = re.compile(r"[ \t]*+(?:[-*+]|\d{1,9}[.)]) ++")
+_CODE_INDENT = 4
 _TABLE_ROW_OR_HEADING = re.compile(r"\s*+(?:\||#{1,6} )")
 _MENTION = re.compile(r"<@([UW][A-Z0-9]++)>")
 _INLINE = re.compile(
@@ -54,19 +58,45 @@ def plain(markdown: str) -> str:
 
 
 def _parts(markdown: str) -> Iterator[str | Json]:
-    """Each line or fence, as Markdown or else as an element of rich text."""
-    lines = iter(markdown.split("\n"))
-    for line in lines:
-        fence = _FENCE.match(line)
+    """Each line or block of code, as Markdown or else as an element of rich text."""
+    lines = deque(markdown.split("\n"))
+    margins = [0]  # These are the columns at which the text of each open list item starts.
+    is_in_paragraph = False
+    while lines:
+        line = lines.popleft()
+        fence, item = _FENCE.match(line), _LIST_ITEM.match(line)
+        while line.strip() and _indent(line) < margins[-1] and (item or not is_in_paragraph):
+            margins.pop()
+        code_column = margins[-1] + _CODE_INDENT
+        if not (fence or is_in_paragraph) and line.strip() and _indent(line) >= code_column:
+            yield _indented(line, code_column, lines)
+            continue
+        if item:
+            margins.append(len(item[0].expandtabs(_CODE_INDENT)))
+        is_in_paragraph = bool(line.strip()) and not (fence or _TABLE_ROW_OR_HEADING.match(line))
         yield _fenced(line, fence, lines) if fence else _line(line)
 
 
-def _fenced(opening: str, fence: re.Match[str], lines: Iterator[str]) -> str | Json:
+def _indent(line: str) -> int:
+    return len(line.removesuffix(line.lstrip(" \t")).expandtabs(_CODE_INDENT))
+
+
+def _indented(first: str, column: int, lines: deque[str]) -> str | Json:
+    """Take the lines that are blank, or indented as far as `column`."""
+    source = [first]
+    while lines and (not lines[0].strip() or _indent(lines[0]) >= column):
+        source.append(lines.popleft())
+    code = textwrap.dedent("\n".join(source)).rstrip("\n")
+    return _code_block(code, source)
+
+
+def _fenced(opening: str, fence: re.Match[str], lines: deque[str]) -> str | Json:
     """Take lines up to the closing fence, or to the end if there is none."""
     prefix, marks = fence.groups()
     margin = " \t>" if ">" in prefix else " \t"
     source, code = [markup.with_escaped_mentions(opening)], []
-    for line in lines:
+    while lines:
+        line = lines.popleft()
         source.append(line)
         bare = line.lstrip(margin)
         indent = len(line) - len(bare)
@@ -74,10 +104,13 @@ def _fenced(opening: str, fence: re.Match[str], lines: Iterator[str]) -> str | J
         if is_closing and indent < len(prefix) + 4:
             break
         code.append(line[min(indent, len(prefix)) :])
-    text = "\n".join(code)
-    if markup.mended(text) == text:
+    return _code_block("\n".join(code), source)
+
+
+def _code_block(code: str, source: list[str]) -> str | Json:
+    if markup.mended(code) == code:
         return "\n".join(source)
-    return {"type": "rich_text_preformatted", "elements": [_literal(text)]}
+    return {"type": "rich_text_preformatted", "elements": [_literal(code)]}
 
 
 def _line(line: str) -> str | Json:
