@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given
 
 from slack_listener import quoting
@@ -22,6 +23,32 @@ def test_inert_text_has_no_live_token(text):
 @given(MARKUP)
 def test_inert_can_be_undone(text):
     assert markup.mended(markup.inert(text)) == markup.mended(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("p99 < 200 ms and rate > 5", "List<String>", "vector<std::string>", "Set<A|B>"),
+        *("<!DOCTYPE html>", "<!-- note -->", "<xs:element>", "List<@Valid Item>"),
+    ],
+)
+def test_brackets_that_are_no_token_stay(text):
+    assert markup.readable(text) == markup.prose(text) == text
+
+
+@pytest.mark.parametrize(
+    ("token", "shown"),
+    [
+        ("<!here>", "@here"),
+        ("<!date^1^{date} at {time}|today>", "today"),
+        ("<!subteam^S1|@oncall>", "@oncall"),
+        ("<!subteam^S1>", "@S1 (a user group)"),
+        ("<mailto:a@b.example|a@b.example>", "a@b.example"),
+        ("<spotify:track:1|Song>", "Song (spotify:track:1)"),
+    ],
+)
+def test_a_token_reads_as_slack_shows_it(token, shown):
+    assert markup.readable(token) == shown
 
 
 def test_either_id_of_the_bot_can_be_taken_out():

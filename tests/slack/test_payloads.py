@@ -135,6 +135,16 @@ def test_words_of_others_are_shown_but_are_not_the_authors(author, others):
     assert (message.text, message.own_text) == ("", "")
 
 
+def test_an_email_names_its_people_and_attachments():
+    people = {"to": [{"original": "Pay <pay@a.example>"}], "cc": [{"address": "b@a.example"}]}
+    mail = {"name": "Bill", "subject": "Bill", "attachments": [{"filename": "77.pdf"}], **people}
+    assert seen(files=[mail]).split("\n") == [
+        "File Bill, to: Pay <pay@a.example>",
+        "File Bill, cc: b@a.example",
+        "File Bill, attachments (not fetched): 77.pdf",
+    ]
+
+
 def test_literal_text_and_addresses_cannot_pose_as_mentions():
     blocks = [
         {"type": "header", "text": plain("<@U0BOT>")},

@@ -42,17 +42,28 @@ def is_being_transcribed(raw: Json) -> bool:
 def lines(raw: Json) -> list[str]:
     file, preview = parse(raw), mapping(mapping(raw.get("transcription")).get("preview"))
     title, spoken = text(raw.get("title")), text(preview.get("content"))
-    senders = (text(each.get("original")) for each in mappings(raw.get("from")))
     details = {
         "title": "" if title in (file.name, raw.get("name")) else title,
         "description": text(raw.get("alt_txt")),
-        "from": ", ".join(senders),
+        "subject": ""
+        if raw.get("subject") in (title, raw.get("name"))
+        else text(raw.get("subject")),
+        "from": _listed(raw.get("from"), "original", "address"),
+        "to": _listed(raw.get("to"), "original", "address"),
+        "cc": _listed(raw.get("cc"), "original", "address"),
+        "attachments (not fetched)": _listed(raw.get("attachments"), "filename"),
         "transcript": f"{spoken}…" if spoken and preview.get("has_more") else spoken,
     }
     shown = [f"{label}: {markup.escape(value)}" for label, value in details.items() if value]
     if file.kind is FileKind.EXTERNAL:
         shown.append(f"address: {layout.link(file.url)}")
     return [f"File {markup.escape(file.name)}, {each}" for each in shown]
+
+
+def _listed(entries: object, *fields: str) -> str:
+    """An email's people or attachments, each by the first of these fields that it has."""
+    known = ([text(each.get(field)) for field in fields] for each in mappings(entries))
+    return ", ".join(next(filter(None, values)) for values in known if any(values))
 
 
 def _kind(raw: Json) -> FileKind:

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Callable
 
-_TOKEN_OR_ESCAPE = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>|&(amp|lt|gt);")
+# Apps leave `<` unescaped in fields that are not mrkdwn, so only Slack's own forms are tokens.
+_TARGETS = (
+    r"[@#][\w.-]++",
+    r"!(?:here|channel|everyone|group|\w++\^[^<>|]*+|\w++(?=\|))",
+    r"(?:[a-z][a-z0-9+.-]*+://|mailto:|tel:)[^<>|]*+",
+    r"(?:[a-z][a-z0-9+.-]*+:(?!:)|www\.)[^<>|\s]*+(?=\|)",
+)
+_TOKEN_OR_ESCAPE = re.compile(rf"<((?i:{'|'.join(_TARGETS)}))(?:\|([^<>]*+))?>|&(amp|lt|gt);")
+_UNNAMED_CHANNEL = re.compile(r"<#(C[A-Z0-9]++)\|?>")
 _ESCAPES = {"amp": "&", "lt": "<", "gt": ">"}
 _MENTION = re.compile(r"<@([UWB][A-Z0-9]+)(?:\|[^<>]*)?>")
 _NOTIFYING = r"(?=@[UWB]|!(?:here|channel|everyone|group|subteam))"
@@ -24,7 +32,9 @@ def readable(text: str, name_of: Callable[[str], str] = str) -> str:
         if target.startswith("@"):
             return "@" + name_of(target[1:])
         if target.startswith("#"):
-            return "#" + (label or target[1:])
+            return "#" + (label or name_of(target[1:]))
+        if target.startswith("!subteam^"):
+            return label or f"@{target.removeprefix('!subteam^')} (a user group)"
         if target.startswith("!"):
             return label or "@" + target[1:]
         # Slack links what looks like an address; the label is then what was typed.
@@ -51,6 +61,11 @@ def prose(text: str) -> str:
 
 def mentions(text: str) -> list[str]:
     return _MENTION.findall(text)
+
+
+def unnamed_channels(text: str) -> list[str]:
+    """The channels that are mentioned by their id alone."""
+    return _UNNAMED_CHANNEL.findall(text)
 
 
 def without_mention(text: str, *users: str) -> str:

@@ -1,16 +1,21 @@
 """The Slack adapters of one process, sharing one client."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from slack_listener import background
 from slack_listener.clock import Clock
+from slack_listener.errors import Unavailable
 from slack_listener.settings import Settings
 from slack_listener.slack import markup
-from slack_listener.slack.client import Client
+from slack_listener.slack.client import Client, Refused
 from slack_listener.slack.directory import Directory
 from slack_listener.slack.files import Files
 from slack_listener.slack.message import Message
 from slack_listener.slack.posting import Poster
 from slack_listener.slack.reading import Reader
+
+CHANNELS_PER_LOOK_UP = 10
 
 
 class Workspace:
@@ -27,7 +32,7 @@ class Workspace:
         self.client.close()
 
     def names_in(self, messages: Sequence[Message]) -> dict[str, str]:
-        """The names of these messages' authors and of the people whom they mention."""
+        """The names of these messages' authors and of the people and channels they mention."""
         if not self._settings.resolve_user_ids:
             return {}
         people = (
@@ -35,4 +40,23 @@ class Workspace:
         )
         me = self.directory.me
         others = self.directory.names(each for each in people if each not in me.ids)
-        return others | dict.fromkeys(me.ids, me.name)
+        return others | dict.fromkeys(me.ids, me.name) | self._channel_names(messages)
+
+    def _channel_names(self, messages: Sequence[Message]) -> dict[str, str]:
+        mentioned = (
+            found for each in messages for found in markup.unnamed_channels(each.whole_text)
+        )
+        wanted = list(dict.fromkeys(mentioned))[:CHANNELS_PER_LOOK_UP]
+        names = background.map_all("channel names", self._public_name, wanted)
+        return dict(zip(wanted, names, strict=True))
+
+    def _public_name(self, channel: str) -> str:
+        """A private channel keeps its id: the bot may know a name that the thread's readers do not.
+
+        A public one has its id beside its name, because the history tool takes ids.
+        """
+        with suppress(Refused, Unavailable):
+            found = self.directory.channel(channel)
+            if found.name and not (found.is_private or found.is_personal):
+                return f"{found.name} ({channel})"
+        return channel
