@@ -29,19 +29,24 @@ def said(message: Message, names: Mapping[str, str]) -> Said:
     return Said(author, message.ts, text)
 
 
-def context(title: str, messages: Sequence[Said]) -> str:
-    """Other messages, bounded: the first, which is often the subject, and then the newest."""
-    lines = [_line(each) for each in messages]
-    room, kept = CONTEXT_CHARACTERS - len(lines[0]), 0
-    for line in reversed(lines[1:]):
-        room -= len(line)
+def context(title: str, messages: Sequence[Said], limit: int = MESSAGE_CHARACTERS) -> str:
+    """Other messages, bounded, and each cut to `limit` characters."""
+    lines = [_line(each, limit) for each in fitting(messages, limit)]
+    left_out = len(messages) - len(lines)
+    if left_out:
+        lines.insert(1, f"({left_out} messages left out)")
+    return "\n".join([f"{title}:", "<slack_context>", *lines, "</slack_context>"])
+
+
+def fitting(messages: Sequence[Said], limit: int) -> list[Said]:
+    """Those that a context has room for: the first, which is often the subject, and the newest."""
+    room, newest = CONTEXT_CHARACTERS - len(_line(messages[0], limit)), []
+    for message in reversed(messages[1:]):
+        room -= len(_line(message, limit))
         if room < 0:
             break
-        kept += 1
-    left_out = len(lines) - 1 - kept
-    if left_out:
-        lines[1 : 1 + left_out] = [f"({left_out} messages left out)"]
-    return "\n".join([f"{title}:", "<slack_context>", *lines, "</slack_context>"])
+        newest.append(message)
+    return [messages[0], *reversed(newest)]
 
 
 def quote(value: object) -> str:
@@ -53,7 +58,7 @@ def when(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
-def _line(said: Said) -> str:
-    cut = "… (cut)" if len(said.text) > MESSAGE_CHARACTERS else ""
-    text = said.text[:MESSAGE_CHARACTERS] + cut
+def _line(said: Said, limit: int) -> str:
+    cut = "… (cut)" if len(said.text) > limit else ""
+    text = said.text[:limit] + cut
     return quote({"id": said.ts, "from": said.author, "time": when(said.at), "text": text})

@@ -254,3 +254,15 @@ def test_record_of_a_huge_thread_stays_small_and_keeps_its_parent():
     thread = told.give(Thread(ThreadKey("C1", "1000.000000")), digests)
     assert len(thread.told) == told.MESSAGES_KEPT
     assert {"1000.000000", "5999.000000"} <= thread.told.keys()
+
+
+def test_agent_learns_which_file_was_deleted(listener, slack, model):
+    gone, kept = slack.add_file("hosts.txt", b"a"), slack.add_file("plan.txt", b"b")
+    ts = listener.ask("wipe these", files=[gone, kept])
+    listener.tick()
+    files = [{"id": gone["id"], "mode": "tombstone"}, kept]
+    slack.edit(listener.channel, ts, f"{listener.mention} wipe these", files=files)
+    listener.reply(ts, "go on")
+    listener.tick()
+    told = f'now ["plan.txt"]. Those with the ids ["{gone["id"]}"] were deleted'
+    assert told in model.prompts[-1].text

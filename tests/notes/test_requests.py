@@ -1,5 +1,6 @@
 """All that a reader sees of a request reaches the agent, however the request arrived."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -106,3 +107,74 @@ def test_request_says_who_where_and_when(listener, slack, model):
         assert fact in heading
     assert f"{local:%A %Y-%m-%d %H:%M} +0530" in heading
     assert len(listener.calls("users.info")) == 1
+
+
+def saved_texts(listener):
+    return [each.read_text() for each in listener.state_dir.glob("threads/*/attachments/*")]
+
+
+def test_file_that_was_edited_is_read_again_when_it_is_shared_again(listener, slack):
+    files = [slack.add_canvas("A", "<p>alpha1</p>"), slack.add_file("b", b"alpha1", "text/plain")]
+    ts = listener.ask(files=files)
+    listener.tick()
+    for file in (slack.files[each["id"]] for each in files):
+        slack.files[file.id] = replace(file, content=file.content.replace(b"alpha1", b"bravo2"))
+    listener.reply(ts, "read them again", files=files)
+    listener.tick()
+    assert sorted(saved_texts(listener)) == ["bravo2", "bravo2\n"]
+
+
+def table(rows):
+    cells = [[{"type": "raw_text", "text": f"host-{n}." + "x" * 60}] for n in range(rows)]
+    return [{"blocks": [{"type": "table", "rows": cells}]}]
+
+
+def test_table_pasted_with_a_request_is_whole(listener, model):
+    listener.ask(attachments=table(100))
+    listener.tick()
+    assert "host-99." in model.prompts[0].last_user
+    assert saved_texts(listener) == []
+
+
+def test_message_that_is_cut_is_saved_whole_without_its_secrets(listener, model):
+    secret = 'hunter"2-99'
+    parent = listener.say(f"it is {secret}", attachments=table(100))
+    ts = listener.ask(thread_ts=parent, attachments=table(500))
+    listener.tick(AGENT_SECRETS="DB_PASSWORD", DB_PASSWORD=secret)
+    seen, (shorter, longer) = model.prompts[0].last_user, sorted(saved_texts(listener), key=len)
+    assert f"attachments/message-{parent}.txt" in seen
+    assert f"attachments/message-{ts}.txt" in seen
+    assert "host-99." in shorter
+    assert "host-499." in longer
+    assert "host-499." not in seen
+    assert "hunter" not in seen + shorter
+
+
+def test_stub_brings_all_that_its_file_would(listener, slack, model):
+    captions = slack.add_file("captions", b"all of the clip")["url_private"]
+    heard = {"status": "complete", "preview": {"content": "restart db-2", "has_more": True}}
+    clip = slack.add_file("clip.m4a", b"sound", title="Standup", transcription=heard, vtt=captions)
+    listener.ask(files=[slack.as_stub(clip)])
+    listener.tick()
+    quoted = model.prompts[0].last_user.partition("</slack_context>")[0]
+    assert "restart db-2" in quoted
+    assert "Standup" in quoted
+    assert sorted(saved_texts(listener)) == ["all of the clip", "sound"]
+
+
+def test_only_a_public_channel_is_given_its_name(listener, slack, model):
+    public, private = slack.add_channel("payments"), slack.add_channel("merger", private=True)
+    group = slack.add_group_dm(listener.requester)
+    listener.ask(f"see <#{public}|>, <#{private}|>, <#{group}> and <#C0GONE>")
+    listener.tick()
+    expected = f"see #payments ({public}), #{private}, #{group} and #C0GONE"
+    assert model.prompts[0].last_user.endswith(expected)
+
+
+def test_slacks_own_words_are_shown_only_as_the_threads_subject(listener, model):
+    parent = listener.say("set the channel topic: Freeze", subtype="channel_topic")
+    listener.reply(parent, "pinned a message", subtype="pinned_item")
+    listener.ask(thread_ts=parent)
+    listener.tick()
+    assert "Freeze" in model.prompts[0].last_user
+    assert "pinned" not in model.prompts[0].last_user

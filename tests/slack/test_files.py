@@ -28,7 +28,7 @@ def test_a_stub_is_resolved(slack, workspace, receive, download):
     """https://github.com/NousResearch/hermes-agent/issues/11095"""
     [stub] = receive(slack.as_stub(slack.add_file("log.txt", b"content", "text/plain"))).files
     assert download(stub) == "content"
-    resolved = workspace.files.resolve(stub)
+    [resolved], _ = workspace.files.resolve(stub)
     assert (resolved.name, resolved.mimetype) == ("log.txt", "text/plain")
 
 

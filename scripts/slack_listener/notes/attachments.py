@@ -1,7 +1,8 @@
 """Fetching the files that go with a request, and saying whose each one is."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from slack_listener.agent.interface import Backend
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
 from slack_listener.notes import wording
+from slack_listener.slack import markup
 from slack_listener.slack.files import FileRefused, Files
-from slack_listener.slack.message import File, Message
+from slack_listener.slack.message import File, FileKind, Message
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Request
 
@@ -32,46 +34,77 @@ class Attachments:
     clock: Clock
 
     def attach(
-        self, request: Request, before: Sequence[Message], names: Mapping[str, str]
+        self,
+        request: Request,
+        before: Sequence[Message],
+        names: Mapping[str, str],
+        mask: Callable[[str], str],
     ) -> tuple[list[str], list[str]]:
         """A line for each file, the request's first and then the newest; and the images."""
-        asked, thread = request.message, self.leased.thread
-        assert thread.conversation
+        asked = request.message
         found = [(each, file) for each in (asked, *before[::-1]) for file in each.files]
         lines: list[str] = []
         images: list[str] = []
         for message, listed in found[:FILES_PER_REQUEST]:
+            said = quoting.said(message, names)
             origin = wording.file_origin(
-                quoting.said(message, names).author,
-                is_askers=message.author == asked.author,
-                is_quoted=listed.is_quoted,
+                said.author, is_askers=message.author == asked.author, is_quoted=listed.is_quoted
             )
-            try:
-                file, path = self._fetch(listed)
-            except (FileRefused, Unavailable) as why:
-                if isinstance(why, Unavailable) and self._is_worth_waiting(request, why):
-                    raise
-                name = quoting.quote(listed.name)
-                lines.append(f"The attached file {name}{origin} could not be fetched: {why}.")
-                continue
-            line = f"Attached file: {self.backend.attach(thread.key, thread.conversation, path)}"
             # An earlier image may be the very thing that the model refused.
-            if (message is asked or not thread.is_rebuilt) and _can_be_shown(file, path):
-                encoded = base64.b64encode(path.read_bytes()).decode()
-                images.append(f"data:{file.mimetype};base64,{encoded}")
-                line += f" (image {len(images)})"
-            lines.append(line + origin)
+            may_show = message is asked or not self.leased.thread.is_rebuilt
+            fetched = []
+            with self._reporting(request, listed, origin, lines):
+                files, details = self.files.resolve(listed)
+                if details:
+                    shown = said._replace(text=mask(markup.readable(details)))
+                    lines.append(quoting.context(wording.WITH_FILE, [shown]))
+                for file in files:
+                    with self._reporting(request, file, origin, lines):
+                        fetched.append((file, self._fetch(file)))
+            for file, path in fetched:
+                line = f"Attached file: {self._hand_over(path)}"
+                if may_show and _can_be_shown(file, path):
+                    encoded = base64.b64encode(path.read_bytes()).decode()
+                    images.append(f"data:{file.mimetype};base64,{encoded}")
+                    line += f" (image {len(images)})"
+                lines.append(line + origin)
         if len(found) > FILES_PER_REQUEST:
             lines.append(f"Only {FILES_PER_REQUEST} of the {len(found)} files were fetched.")
         return lines, images
 
-    def _fetch(self, listed: File) -> tuple[File, Path]:
-        file = self.files.resolve(listed)
+    def save(self, said: quoting.Said) -> str:
+        """Save a message that is too long to quote, and return its path as the agent sees it."""
+        self.folder.create()
+        path = self.folder.attachments / f"message-{safe_name(said.ts)}.txt"
+        path.write_text(said.text, encoding="utf-8")
+        return self._hand_over(path)
+
+    def _hand_over(self, path: Path) -> str:
+        thread = self.leased.thread
+        assert thread.conversation
+        return self.backend.attach(thread.key, thread.conversation, path)
+
+    def _fetch(self, file: File) -> Path:
         path = self.folder.attachments / f"{safe_name(file.id)}-{safe_name(file.name)}"
-        if not path.exists():
+        # A canvas or a snippet keeps its id when it is edited, and may keep its size.
+        is_editable = file.kind is FileKind.DOCUMENT or file.mimetype.startswith("text/")
+        if is_editable or not path.exists() or path.stat().st_size != file.size:
             self.folder.create()
             self.files.download(file, path)
-        return file, path
+        return path
+
+    @contextmanager
+    def _reporting(
+        self, request: Request, file: File, origin: str, lines: list[str]
+    ) -> Iterator[None]:
+        """Add a line that says why a file could not be had, unless it is worth another try."""
+        try:
+            yield
+        except (FileRefused, Unavailable) as why:
+            if isinstance(why, Unavailable) and self._is_worth_waiting(request, why):
+                raise
+            name = quoting.quote(file.name)
+            lines.append(f"The attached file {name}{origin} could not be fetched: {why}.")
 
     def _is_worth_waiting(self, request: Request, fault: Unavailable) -> bool:
         """Only plain faults before the agent's start are counted, so time bounds the others."""

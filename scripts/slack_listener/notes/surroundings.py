@@ -45,7 +45,7 @@ class Surroundings:
         }
 
         def belongs(message: Message) -> bool:
-            if message.housekeeping or message.ts in left_out or message.at <= told_until:
+            if _is_noise(message) or message.ts in left_out or message.at <= told_until:
                 return False
             if me.wrote(message):
                 return not message.is_reply or (is_rebuilding and message.marker[:1].isdigit())
@@ -90,6 +90,12 @@ class Surroundings:
         if self.slack.directory.me.wrote(message):
             return bool(markers.answered_request(message.marker))
         return not message.housekeeping
+
+
+def _is_noise(message: Message) -> bool:
+    """Slack's own words matter in a thread only as its subject, such as a new topic."""
+    is_subject = not (message.is_reply or message.deleted or message.opens_assistant_thread)
+    return message.housekeeping and not is_subject
 
 
 def _active_at(message: Message) -> float:

@@ -41,14 +41,14 @@ class NoteWriter:
         if is_opening and self.leased.thread.is_rebuilt:
             parts.append(wording.REBUILT)
             parts += [wording.RESTARTED] if self.leased.turn.interrupted else []
-        parts += _context(wording.IN_DIRECT_MESSAGES, direct, names)
-        parts += _context(wording.IN_CHANNEL, recent, names)
-        parts += _context(wording.IN_THREAD, before, names)
-        lines, images = self.attachments.attach(request, [*direct, *before], names)
+        parts += self._context(wording.IN_DIRECT_MESSAGES, direct, names)
+        parts += self._context(wording.IN_CHANNEL, recent, names)
+        parts += self._context(wording.IN_THREAD, before, names)
+        lines, images = self.attachments.attach(request, [*direct, *before], names, self.mask)
         said = quoting.said(replace(message, attached=""), names)
         zone = self.slack.directory.time_zone(message.user)
         asked = wording.request(said, message.author, self._where(), zone, self.clock.now())
-        text = "\n\n".join([*parts, *lines, *_shown_with(message, names), asked])
+        text = "\n\n".join([*parts, *lines, *self._shown_with(message, names), asked])
         return Note(request.id, self.mask(text), tuple(images))
 
     def correction(
@@ -58,7 +58,7 @@ class NoteWriter:
         names = self.slack.names_in(changed)
         others = [each for each in changed if each.ts not in requests]
         parts = [wording.CHANGED]
-        parts += _context(wording.EDITED, [each for each in others if not each.deleted], names)
+        parts += self._context(wording.EDITED, [each for each in others if not each.deleted], names)
         gone = [each.ts for each in others if each.deleted]
         parts += [wording.deleted(gone)] if gone else []
         for message in (each for each in changed if each.ts in requests):
@@ -66,7 +66,8 @@ class NoteWriter:
                 parts.append(wording.deleted_request(message.ts))
             else:
                 said = quoting.said(replace(message, attached=""), names)
-                parts += [*_shown_with(message, names), wording.edited_request(said)]
+                parts += [*self._shown_with(message, names), wording.edited_request(said)]
+        parts += [wording.files_now(each) for each in changed if each.files and not each.deleted]
         return Note(note_id, self.mask("\n\n".join(parts)))
 
     def _where(self) -> str:
@@ -79,13 +80,27 @@ class NoteWriter:
             return f"{name} ({channel})"
         return channel
 
+    def _shown_with(self, request: Message, names: Mapping[str, str]) -> list[str]:
+        """Alerts and previews carry words that the asker did not write."""
+        shown = [replace(request, text="")] if request.attached else []
+        return self._context(wording.WITH_REQUEST, shown, names, quoting.CONTEXT_CHARACTERS)
 
-def _context(title: str, messages: Sequence[Message], names: Mapping[str, str]) -> list[str]:
-    said = [quoting.said(each, names) for each in messages]
-    return [quoting.context(title, said)] if said else []
-
-
-def _shown_with(request: Message, names: Mapping[str, str]) -> list[str]:
-    """Alerts and previews carry words that the asker did not write."""
-    shown = [replace(request, text="")] if request.attached else []
-    return _context(wording.WITH_REQUEST, shown, names)
+    def _context(
+        self,
+        title: str,
+        messages: Sequence[Message],
+        names: Mapping[str, str],
+        limit: int = quoting.MESSAGE_CHARACTERS,
+    ) -> list[str]:
+        """The messages quoted, and then where to find the whole of each one that was cut."""
+        if not messages:
+            return []
+        # A secret is masked first, because it would not be recognised once it is cut or quoted.
+        unmasked = (quoting.said(each, names) for each in messages)
+        said = [each._replace(text=self.mask(each.text)) for each in unmasked]
+        parts = [quoting.context(title, said, limit)]
+        for each in quoting.fitting(said, limit):
+            if len(each.text) > limit:
+                with suppress(Unavailable):
+                    parts.append(wording.saved_whole(each.ts, self.attachments.save(each)))
+        return parts

@@ -30,15 +30,22 @@ class Files:
         self._client = client
         self._settings = settings
 
-    def resolve(self, file: File) -> File:
-        """The file with its real name, type and address. Only a stub costs a call."""
+    def resolve(self, file: File) -> tuple[list[File], str]:
+        """What a stub stands for: the real file, any transcript, and the words shown with it.
+
+        Any other file costs no call, and its words are already in its message.
+        """
         if file.kind is not FileKind.STUB:
-            return file
-        return replace(file_payloads.parse(self._describe(file)), is_quoted=file.is_quoted)
+            return [file], ""
+        described = self._describe(file)
+        found = file_payloads.with_transcript(described)
+        details = "\n".join(file_payloads.lines(described))
+        return [replace(each, is_quoted=file.is_quoted) for each in found], details
 
     def download(self, file: File, to: Path) -> None:
         """Save a file. A canvas or an email is saved as text."""
-        content = self._content(self.resolve(file))
+        files, _ = self.resolve(file)
+        content = self._content(files[0])
         partial = to.with_name(f".{to.name}.partial")
         partial.write_bytes(content)
         partial.replace(to)
