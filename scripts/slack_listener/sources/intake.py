@@ -91,6 +91,9 @@ class Intake:
             if self._ledger.claim(request):
                 claim = request
                 self._claimed.append(name)
+                if not (message.is_reply or decision.command):
+                    # Claims are made in order and turns are not, so a burst is counted here.
+                    self._ledger.rates.note(message)
                 logs.info(
                     "claimed", thread=message.thread, request=request.id, reason=decision.reason
                 )

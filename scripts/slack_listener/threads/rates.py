@@ -9,12 +9,17 @@ class Rates:
     def __init__(self, records: Records) -> None:
         self._records = records
 
+    def note(self, message: Message) -> None:
+        self._records.put(_key(message), None)
+
     def count(self, message: Message) -> int:
         """Note a turn, and return its place among its author's in the hour up to it."""
-        self._records.put(_key(message), None)
         since = message.at - HOUR_SECONDS
         prefixes = tuple(f"rate:{hour(at)}:{message.author}:" for at in (since, message.at))
-        keys = (key for key in self._records.keys("rate:") if key.startswith(prefixes))
+        keys = {key for key in self._records.keys("rate:") if key.startswith(prefixes)}
+        if _key(message) not in keys:
+            self.note(message)
+            keys.add(_key(message))
         return sum(since < float(key.split(":")[3]) <= message.at for key in keys)
 
     def discount(self, message: Message) -> None:
