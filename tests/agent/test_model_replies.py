@@ -68,7 +68,9 @@ def test_every_cause_has_a_notice_of_its_own():
 
 def test_conversation_is_blamed_only_if_the_call_passes_without_it(agent, model):
     model.script = lambda prompt: Reply("Nope.", status=400) if "poison" in prompt.text else "Fine."
-    assert agent.thread().ask("poison").cause is Cause.CONVERSATION_REFUSED
+    failed = agent.thread().ask("poison")
+    assert failed.cause is Cause.CONVERSATION_REFUSED
+    assert "Nope." in failed.detail
     model.script = steps(Reply("messages[0].role does not support 'system'.", status=400))
     assert agent.thread().ask().cause is Cause.MODEL_REFUSED
 

@@ -74,6 +74,7 @@ class ModelCalls:
         except _CallFailed as failed:
             if failed.cause not in _REJECTIONS:
                 raise
+            self._link.report(LogLine("model_retried", {"detail": failed.detail}))
         return self._call(model, messages, options)
 
     def _summary(self, model: Model, messages: list[Message], options: Options) -> LLMResponse:

@@ -56,7 +56,7 @@ class Steps:
         self._summaries = 0  # Made since the model last replied.
         self._head_before_summaries: str | None = None
         self._overflows = 0
-        self._overflow_cause = Cause.MODEL_WINDOW
+        self._last_overflow: TooLong | None = None
 
     def run(self) -> Ending:
         self._hide_forms_of_secrets()
@@ -151,7 +151,7 @@ class Steps:
         try:
             return self._answer() if self._conversation.step(self._record) else None
         except TooLong as error:
-            self._overflow_cause = error.cause
+            self._last_overflow = error
             return self._make_room(error.detail)
         except NoCondensationAvailableException as error:
             return self._give_up_summarising(str(error))
@@ -171,9 +171,9 @@ class Steps:
     def _give_up_summarising(self, detail: str) -> Ending:
         """The summaries are undone, so that a model with a larger window gets the whole history."""
         self._conversation.return_to(self._head_before_summaries, detail)
-        return events.Failed(
-            self._overflow_cause if self._overflows else Cause.MODEL_WINDOW, detail
-        )
+        if self._overflows and self._last_overflow:
+            return events.Failed(self._last_overflow.cause, self._last_overflow.detail)
+        return events.Failed(Cause.MODEL_WINDOW, detail)
 
     def _hear(self) -> None:
         state = self._conversation.state
