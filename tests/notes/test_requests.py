@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from slack_listener.notes import attachments
+from slack_listener.notes import attachments, wording
 from slack_listener.tick import life
 from tests.delivery.test_files import PNG
 
@@ -178,3 +178,10 @@ def test_slacks_own_words_are_shown_only_as_the_threads_subject(listener, model)
     listener.tick()
     assert "Freeze" in model.prompts[0].last_user
     assert "pinned" not in model.prompts[0].last_user
+
+
+def test_model_that_cannot_see_is_told_why_no_image_follows(listener, slack, model):
+    listener.ask(files=[slack.add_file("a.png", PNG, "image/png")])
+    listener.tick(LLM_MODEL="openai/local")
+    assert model.prompts[0].images == 0
+    assert wording.IMAGES in model.prompts[0].last_user

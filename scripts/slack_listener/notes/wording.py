@@ -16,6 +16,11 @@ IN_CHANNEL = "Earlier in the channel"
 IN_DIRECT_MESSAGES = "Earlier in this direct conversation, where other threads had other files"
 WITH_REQUEST = "Shown with the request"
 WITH_FILE = "Shown with an attached file"
+# Only the SDK, which may run on a server, knows whether the model can see. It drops images if not.
+IMAGES = (
+    "The numbered images follow this text. If none does, your model cannot see images: say so, "
+    "and do not guess at what they show."
+)
 CHANGED = (
     "Messages that you were given have changed in Slack. This is no new request, and needs no "
     "answer of its own: take it into account, and carry on."

@@ -45,6 +45,7 @@ class NoteWriter:
         parts += self._context(wording.IN_CHANNEL, recent, names)
         parts += self._context(wording.IN_THREAD, before, names)
         lines, images = self.attachments.attach(request, [*direct, *before], names, self.mask)
+        lines += [wording.IMAGES] if images else []
         said = quoting.said(replace(message, attached=""), names)
         zone = self.slack.directory.time_zone(message.user)
         asked = wording.request(said, message.author, self._where(), zone, self.clock.now())
