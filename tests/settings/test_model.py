@@ -19,6 +19,7 @@ AWS = {"AWS_SECRET_ACCESS_KEY": "a-long-secret", "AWS_REGION": "eu-west-1"}
         ("LLM_LITELLM_EXTRA_BODY", "{'a': 1}", "JSON object"),
         ("LLM_EXTRA_HEADERS", '{"private-value": 1}', "JSON object"),
         ("LLM_REASONING_EFFORT", "hgih", "medium, high"),
+        ("LLM_INPUT_COST_PER_TOKEN", "0.001", "set LLM_OUTPUT_COST_PER_TOKEN too"),
     ],
 )
 def test_wrong_name_or_value_is_an_error_that_names_it(name, value, told):

@@ -28,8 +28,8 @@ NOTICES = {
         f"whoever runs me for a model with a larger window. {_KEPT}"
     ),
     Cause.MODEL_DECLINED: (
-        "The model refused to answer this, under its provider's content rules. Reply with it put "
-        "another way, or start a new thread."
+        "The model refused to answer this, under its provider's content rules. You can put it "
+        "another way. A filter may still see the first wording here, so a new thread is surer."
     ),
     Cause.MODEL_REFUSED: (
         "The model's provider rejected my call. Reply to try again; if it lasts, ask whoever runs "

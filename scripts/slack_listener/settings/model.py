@@ -101,6 +101,7 @@ _FIELDS: dict[Callable[[str], Any], str] = {
     _one_of("none", "minimal", "low", "medium", "high", "xhigh", "max"): "reasoning_effort",
     _one_of("auto", "concise", "detailed"): "reasoning_summary",
 }
+_PRICES = ("LLM_INPUT_COST_PER_TOKEN", "LLM_OUTPUT_COST_PER_TOKEN")
 READERS = {PREFIX + name.upper(): read for read, names in _FIELDS.items() for name in names.split()}
 
 
@@ -117,6 +118,9 @@ def problems(variables: Mapping[str, str]) -> Iterator[str]:
 
             guess = "".join(f"; did you mean {x}?" for x in get_close_matches(name, READERS, 1))
             yield f"{name}: there is no such model setting{guess}"
+    for given, other in (_PRICES, _PRICES[::-1]):
+        if given in variables and other not in variables:
+            yield f"{given}: set {other} too, as one price alone is ignored"
 
 
 def fields(variables: Mapping[str, str]) -> dict[str, Any]:
