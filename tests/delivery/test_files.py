@@ -29,7 +29,7 @@ def test_model_that_cannot_see_still_answers(listener, slack, model):
     ts = listener.ask(files=[slack.add_file("shot.png", PNG, mimetype="image/png")])
     listener.tick(LLM_MODEL="openai/gpt-3.5-turbo")
     assert (listener.answers(ts), model.prompts[0].images) == (["The answer."], 0)
-    assert "this model cannot see" in model.prompts[0].text
+    assert "your model cannot see" in model.prompts[0].text
 
 
 def test_token_follows_a_redirect_to_slack_hosts_only(listener, slack, model):

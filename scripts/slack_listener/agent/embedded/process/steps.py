@@ -32,7 +32,6 @@ from slack_listener.redaction import forms_of
 
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
-CANNOT_SEE = "The images are not shown, as this model cannot see. Say so if they matter."
 _RELEASED = "released_action"
 
 
@@ -184,8 +183,6 @@ class Steps:
                 content: list[TextContent | ImageContent] = [TextContent(text=note.text)]
                 if note.images and state.agent.llm.vision_is_active():
                     content.append(ImageContent(image_urls=list(note.images)))
-                elif note.images:
-                    content.append(TextContent(text=CANNOT_SEE))
                 message = Message(role="user", content=content)
                 texts, names = self._skills.triggered_by(message, state.activated_knowledge_skills)
                 state.activated_knowledge_skills.extend(names)
