@@ -43,7 +43,8 @@ def copy_conversations(listener, to):
         listener.state_dir / "threads", to, ignore=shutil.ignore_patterns(".*", "home", "tmp")
     )
     for file in to.rglob("*.json"):
-        value = json.loads(file.read_text().replace(str(listener.state_dir), "/state"))
+        text = file.read_text().replace(str(listener.state_dir), "/state")
+        value = json.loads(text.replace(str(listener.folder), "/state"))
         if value.get("kind") == "SystemPromptEvent":
             value["system_prompt"]["text"], value["tools"] = "(trimmed)", []
             value.pop("dynamic_context", None)
