@@ -2,6 +2,7 @@
 
 import pytest
 
+from slack_listener import background
 from slack_listener.slack import payloads
 from slack_listener.sources.intake import Intake
 from slack_listener.threads.ledger import Ledger
@@ -14,7 +15,7 @@ from tests.support.ticks import WatchedStore
 
 @pytest.fixture
 def calls(listener, slack, monkeypatch):
-    """The store's calls and Slack's, for one request that is then offered a second time."""
+    """The store's calls and Slack's, for a request that is offered twice at once, then again."""
     monkeypatch.setattr(session, "UNSAVED_SECONDS", 600)
     parts, stored = listener.assemble(), []
 
@@ -32,7 +33,7 @@ def calls(listener, slack, monkeypatch):
     intake.on_request = lambda _, claim: inbox.known.extend(filter(None, [claim]))
     ts, before = listener.ask(), len(slack.calls)
     message = payloads.from_event(slack.event_payload(listener.channel, ts))
-    intake.offer(message)
+    background.map_all("events", intake.offer, [message, message])
     drivers.drive(message.thread, inbox)
     intake.offer(message)
     assert len(listener.answers(ts)) == 1

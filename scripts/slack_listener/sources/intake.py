@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from slack_listener import logs
 from slack_listener.clock import Clock
@@ -36,6 +37,7 @@ class Intake:
         self._clock = clock
         self._settings_for = settings_for
         self._identifying = threading.Lock()
+        self._offering: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._claimed: deque[str] = deque(maxlen=CLAIMS_REMEMBERED)
 
     def identify(self, header: Header) -> None:
@@ -71,7 +73,13 @@ class Intake:
 
         `is_unanswered` says that Slack has just shown no post of ours after it in its thread.
         """
-        name, is_new = f"{message.channel}:{message.ts}", False
+        name = f"{message.channel}:{message.ts}"
+        # A mention comes as two events at once. The second waits, and then costs no call.
+        with self._offering.setdefault(name, threading.Lock()):
+            self._offer(name, message, clicked_action, is_unanswered)
+
+    def _offer(self, name: str, message: Message, clicked_action: str, is_unanswered: bool) -> None:
+        is_new = False
 
         def view(message: Message) -> ThreadView:
             nonlocal is_new
