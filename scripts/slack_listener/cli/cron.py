@@ -66,6 +66,12 @@ def install() -> None:
         say(f"Cron will not see this shell's {', '.join(unsaved)}. Put them in {file}.")
 
 
+def is_installed() -> bool:
+    """Whether the crontab has this listener's line. Raises SetupError if it cannot be read."""
+    table = _read()
+    return crontab.without(table, str(env_file(os.environ))) != table
+
+
 def in_shell() -> dict[str, str]:
     """The listener's settings that the environment holds."""
     known = {each.variable for each in DEFINITIONS.values()}

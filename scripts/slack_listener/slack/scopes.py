@@ -20,6 +20,10 @@ class Wanted(NamedTuple):
         return any(each.reply_mode != "none" for each in self.settings.variants)
 
     @property
+    def reads_private_channels(self) -> bool:
+        return self.private_channels or self.settings.scope in ("all-joined", "all-accessible")
+
+    @property
     def opens_socket(self) -> bool:
         return self.socket_mode or bool(self.settings.app_token)
 
