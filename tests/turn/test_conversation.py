@@ -5,7 +5,8 @@ import threading
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
 from slack_listener.commands import decide, stop
-from slack_listener.commands.table import help_text
+from slack_listener.commands.help import help_text
+from slack_listener.commands.table import COMMANDS
 from slack_listener.simulator import Reply, steps
 from tests.support.listener import run
 
@@ -176,7 +177,12 @@ def test_reply_that_the_agent_never_read_gets_a_turn_of_its_own(listener, slack,
 def test_commands_do_not_call_the_model(listener, model):
     asked = [listener.ask(each) for each in ("!help", "!status", "!stop", "!approve")]
     listener.tick()
-    expected = [help_text(), "Idle.", stop.NOTHING_TO_STOP, decide.NOTHING_TO_DECIDE]
+    expected = [
+        help_text(COMMANDS.values()),
+        "Idle.",
+        stop.NOTHING_TO_STOP,
+        decide.NOTHING_TO_DECIDE,
+    ]
     assert [listener.answers(ts) for ts in asked] == [[each] for each in expected]
     assert model.prompts == []
 

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from slack_listener.agent.checkout.changes import Diff
-from slack_listener.agent.checkout.repositories import Repository
+from slack_listener.agent.interface import Backend
+from slack_listener.redaction import Mask
+from slack_listener.settings import Settings
+from slack_listener.slack.workspace import Workspace
+from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Request
 from slack_listener.threads.thread import Thread
 
@@ -24,11 +27,17 @@ class Obeyed(NamedTuple):
     reply: str | None
 
 
-class Checkouts(NamedTuple):
-    """What a report may look at."""
+class Resources(NamedTuple):
+    """What a report may use. The thread is as it stood when the report was begun."""
 
-    repositories: Sequence[Repository]
-    diff: Callable[[Repository], Diff] | None  # It is None until the thread's first turn.
+    request: Request
+    thread: Thread
+    settings: Settings
+    ledger: Ledger
+    slack: Workspace
+    backend: Backend
+    mask: Mask
+    now: float
 
 
 class Report(NamedTuple):
@@ -36,10 +45,15 @@ class Report(NamedTuple):
     files: Mapping[str, bytes] = {}  # They are posted after the text, under these names.
 
 
+def _leave_to_report(given: Given) -> Obeyed:
+    return Obeyed(given.thread, None)
+
+
 class Command(NamedTuple):
     name: str
-    obey: Callable[[Given], Obeyed]
+    obey: Callable[[Given], Obeyed] = _leave_to_report
     help: str = ""  # This is its line in `!help`, unless another command's line covers it.
     is_for_approvers: bool = False  # Approvers may give it even if they may not ask.
-    # An answer that takes time is made by this, in the background. It must be safe to repeat.
-    report: Callable[[Checkouts], Report] | None = None
+    # An answer that needs the store, Slack or the agent's files is made by this, in the background.
+    # It must be safe to repeat, and is repeated if it raises `Unavailable`.
+    report: Callable[[Resources], Report] | None = None

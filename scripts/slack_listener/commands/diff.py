@@ -1,7 +1,7 @@
 """`!diff`."""
 
-from slack_listener.agent.checkout.repositories import CheckoutFailed
-from slack_listener.commands.command import Checkouts, Command, Obeyed, Report
+from slack_listener.agent.checkout.repositories import CheckoutFailed, repositories_of
+from slack_listener.commands.command import Command, Report, Resources
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack import markup
 
@@ -9,16 +9,19 @@ NO_REPOSITORY = "This channel has no repository, so there are no changes to show
 NOT_BEGUN = "I have not worked in this thread yet, so there are no changes to show."
 
 
-def _report(checkouts: Checkouts) -> Report:
-    if not checkouts.repositories:
+def _report(resources: Resources) -> Report:
+    thread, settings = resources.thread, resources.settings
+    if not settings.repositories:
         return Report(NO_REPOSITORY)
-    if checkouts.diff is None:
+    if thread.conversation is None:
         return Report(NOT_BEGUN)
     lines, files = [], {}
-    for repository in checkouts.repositories:
+    for repository in repositories_of(settings):
         folder = markup.code(repository.folder)
         try:
-            diff = checkouts.diff(repository)
+            diff = resources.backend.diff(
+                thread.key, thread.conversation, repository, settings.file_limit_bytes
+            )
         except (CheckoutFailed, SetupError, Unavailable) as error:
             lines.append(f"I could not read the changes in {folder}:\n{markup.fenced(str(error))}")
             continue
@@ -39,7 +42,6 @@ def _summary(folder: str, text: bytes, *, is_cut: bool) -> str:
 
 DIFF = Command(
     "diff",
-    lambda given: Obeyed(given.thread, None),
-    "`!diff` posts what I have changed in the repository, as a file",
+    help="`!diff` posts what I have changed in the repository, as a file",
     report=_report,
 )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from slack_listener import logs
@@ -38,10 +38,10 @@ class Deliverer:
         clock: Clock,
         problems: Problems,
         retention_seconds: float,
-        collect: Callable[[], None],
+        collectors: Sequence[Callable[[], None]],
     ) -> None:
-        """`collect` adds to what is owed any answer that was being made in the background."""
-        self._collect = collect
+        """`collectors` add to what is owed whatever has been made ready in the background."""
+        self._collectors = collectors
         self._leased = leased
         self._sender = sender
         self._decorator = decorator
@@ -53,7 +53,8 @@ class Deliverer:
 
     def flush(self, should_yield: Callable[[], bool] = lambda: False) -> None:
         """Send what can be sent now. Between two deliveries, `should_yield` can end it early."""
-        self._collect()
+        for collect in self._collectors:
+            collect()
         while item := next((each for each in self._ready() if self._backoff(each).is_due), None):
             try:
                 self._deliver(item)

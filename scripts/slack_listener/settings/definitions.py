@@ -66,8 +66,12 @@ class Settings:
         "SLACK_TRIGGER_PHRASES", read.several(read.text, separators=r"[,，\n]"), (),
         "Comma-separated trigger phrases. A mention of the bot always triggers.")
     trigger: str = _channel_setting(
-        "SLACK_TRIGGER", read.choice("mention", "all"), "mention",
-        "`mention` (or a phrase), or `all` top-level messages.")
+        "SLACK_TRIGGER", read.choice("mention", "all", "bots"), "mention",
+        "`mention` (or a phrase); `all` top-level messages; or those of the allowed `bots`, while"
+        " people need the mention.")
+    trigger_reactions: tuple[str, ...] = _channel_setting(
+        "SLACK_TRIGGER_REACTIONS", read.several(read.emoji), (),
+        "Emoji that ask about the message that they are put on.")
     require_trigger: bool = _channel_setting(
         "SLACK_REQUIRE_TRIGGER", read.flag, False,
         "Threads start muted: follow-ups need the trigger until `!unmute`.")
@@ -119,10 +123,13 @@ class Settings:
         "SLACK_RESOLVE_USER_IDS", read.flag, True, "Show it names in place of user ids.")
     history_tool: bool = _channel_setting(
         "SLACK_HISTORY_TOOL", read.flag, False, "Give it the read-only `slack` tool.")
+    history_channels: tuple[str, ...] = _channel_setting(
+        "SLACK_HISTORY_CHANNELS", read.several(read.channel), (),
+        "Public channels that the tool may read as well.")
     history_cross_channel_users: tuple[str, ...] = _setting(
         "SLACK_HISTORY_CROSS_CHANNEL_USER_IDS", read.several(read.account), (),
         "Who may have it read other channels, from a direct message.")
-    history_channels: tuple[str, ...] = _setting(
+    history_allowed_channels: tuple[str, ...] = _setting(
         "SLACK_HISTORY_ALLOWED_CHANNELS", read.several(read.channel), (),
         "The only other channels that it may then read. Unset: any that the bot is in.")
 
@@ -243,6 +250,8 @@ class Settings:
         "SLACK_LISTEN_SECONDS", read.number(), None,
         "Listen for this long, then end when the turns do; 0 is one scan. Unset: until the next"
         " tick takes over, or while busy until five quiet minutes have passed; in a cloud run, 0.")
+    audit_days: float = _setting(
+        "SLACK_AUDIT_DAYS", read.number(1, 3660), 90, "How long the audit record is kept.")
     log_format: str = _setting(
         "SLACK_LOG_FORMAT", read.choice("text", "json"), "text", "`text` or `json`.")
     heartbeat_url: str = _setting(

@@ -5,7 +5,7 @@ import re
 from slack_listener.threads.request import request_time
 
 _WAIT_NOTICE = "wait:"
-_ANSWER = re.compile(r"(\d[\d.-]*):\d")
+_ANSWER = re.compile(r"(\d[^:]*):\d")
 
 
 def answer(request_id: str, part: int) -> str:

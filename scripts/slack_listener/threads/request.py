@@ -15,6 +15,7 @@ class Reason(StrEnum):
     DIRECT_MESSAGE = "direct_message"
     FOLLOW_UP = "follow_up"
     COMMAND = "command"
+    SCHEDULE = "schedule"
 
     OWN_POST = "own_post"
     HOUSEKEEPING = "housekeeping"
@@ -35,6 +36,7 @@ TAKEN = {
     Reason.DIRECT_MESSAGE: "it is a direct message to the bot",
     Reason.FOLLOW_UP: "it continues a thread that the agent is in",
     Reason.COMMAND: "it is a command",
+    Reason.SCHEDULE: "it opens a run of a schedule",
 }
 IGNORED = {
     Reason.OWN_POST: "a listener posted it",
@@ -69,7 +71,17 @@ class Origin(StrEnum):
     MESSAGE = "message"
     CLICK = "click"
     RETRY = "retry"
+    REACTION = "reaction"
+    SCHEDULE = "schedule"  # Its message is the post that opened the run, in its creator's name.
     FORWARDED = "forwarded"  # It is a copy of a command that was given, and answered, elsewhere.
+
+
+class Scheduled(Struct, frozen=True):
+    """What a run of a schedule is to do."""
+
+    number: int
+    prompt: str
+    is_recurring: bool
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -82,6 +94,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
     claimed_at: float
     clicked_action: str = ""  # A click, or a forwarded decision, is about this action alone.
     seen_unanswered_at: float = 0.0  # Slack showed no reply under the message at this time.
+    scheduled: Scheduled | None = None
 
     @property
     def at(self) -> float:

@@ -77,6 +77,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     last_day_usage: Usage = Usage()
     decisions: tuple[str, ...] = ()
     approved_by: str = ""  # This person has approved the rest of the turn.
+    notices: tuple[str, ...] = ()  # These are the markers of the notices that it has given.
 
     @property
     def may_have_begun(self) -> bool:

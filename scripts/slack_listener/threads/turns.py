@@ -59,6 +59,15 @@ def tell_of_wait(thread: Thread, text: str) -> Thread:
     return deliveries.add(_change(thread, state=Starting(wait_notice="")), [notice])
 
 
+def give_notice(thread: Thread, notice: Post) -> Thread:
+    """A turn gives each notice once, however often it is asked to."""
+    if thread.turn:
+        if notice.marker in thread.turn.notices:
+            return thread
+        thread = _change(thread, notices=(*thread.turn.notices, notice.marker))
+    return deliveries.add(thread, [notice])
+
+
 def open_session(thread: Thread, now: float, *, shows_card: bool) -> Thread:
     card_since = thread.card_since or (now if shows_card else 0.0)
     return replace(enter(thread, Running()), card_since=card_since)
@@ -170,7 +179,7 @@ def finish(
             each.claimed_at,
             now,
             cause,
-            turn=replace(turn, state=Starting(), last_tasks=())
+            turn=replace(turn, state=Starting(), last_tasks=(), notices=())
             if turn and each is requests[0]
             else None,
             origin=each.origin,

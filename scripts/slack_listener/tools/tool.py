@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from slack_listener.agent.interface import Backend, Conversation, ToolSpec
+from slack_listener.clock import Clock
 from slack_listener.findings import Check
 from slack_listener.redaction import Mask
 from slack_listener.settings import Settings
@@ -12,6 +13,7 @@ from slack_listener.slack.message import Identity
 from slack_listener.slack.scopes import Scope, Wanted
 from slack_listener.slack.workspace import Workspace
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Request
 
 type Arguments = dict[str, Any]
@@ -23,11 +25,16 @@ class Caller(NamedTuple):
     thread: ThreadKey
     requests: Sequence[Request]
     settings: Settings
+    ledger: Ledger
+    clock: Clock
     slack: Workspace
     mask: Mask
     backend: Backend
     conversation: Conversation
     session_end: Future[None]  # Once it is done, nobody waits for the result, and work must stop.
+    # Given a name that starts with a letter, and one post's worth of text, the listener posts it in
+    # the thread, once a turn for each name. It returns when that is saved, or the session is over.
+    say: Callable[[str, str], None]
 
 
 class Tool(NamedTuple):
@@ -39,3 +46,7 @@ class Tool(NamedTuple):
     check: Check = lambda setup: ()
     # The tick holds its effects to what is the thread's own, so `risky` does not ask about it.
     is_contained: bool = False
+    # Such a call waits for a person at every level of approval, as its effect outlasts the turn.
+    outlasts_turn: Callable[[Arguments], bool] | None = None
+    # It is run after a crash, to `say` what a call had done and not yet said.
+    recover: Callable[[Caller], None] | None = None

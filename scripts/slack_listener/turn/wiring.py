@@ -43,6 +43,7 @@ from slack_listener.turn.forwarder import Forwarder
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
+from slack_listener.turn.notices import Notices
 from slack_listener.turn.places import Places
 from slack_listener.turn.reporter import Reporter
 from slack_listener.turn.session import TurnSession
@@ -106,12 +107,15 @@ class Drivers:
         outbox = Outbox(folder, slack, style, mask)
         decorator = Decorator(leased, slack, style, self._shares)
         sender = Sender(leased, slack, clock, self._shares, settings.lease_seconds)
-        reporter = Reporter(leased, backend, outbox, style, settings, clock, inbox.wake)
+        reporter = Reporter(
+            leased, ledger, slack, backend, outbox, style, settings, mask, clock, inbox.wake
+        )
+        notices = Notices(leased, style, inbox.wake)
         deliverer = Deliverer(
             leased, sender, decorator, outbox, clock, problems, settings.retention_seconds,
-            collect=reporter.advance,
+            collectors=(notices.save, reporter.advance),
         )  # fmt: skip
-        toolbox = Toolbox(leased, slack, backend, settings, mask)
+        toolbox = Toolbox(leased, ledger, slack, backend, settings, mask, clock, notices)
         cards = CardUpdater(
             slack, clock, self._card_budget, leased.key, lambda: leased.lease.is_live
         )

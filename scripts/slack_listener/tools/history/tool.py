@@ -18,7 +18,10 @@ _TITLES = {
 
 
 def _serve(caller: Caller, arguments: Arguments) -> str:
-    people, channels = caller.settings.history_cross_channel_users, caller.settings.history_channels
+    people, channels = (
+        caller.settings.history_cross_channel_users,
+        caller.settings.history_allowed_channels,
+    )
     grant = access.authority(caller.requests, people, channels)
     return History(caller.slack, caller.thread, grant, caller.mask).serve(arguments)
 
