@@ -105,6 +105,21 @@ class SetUpFailed(_Event, frozen=True):
     last_lines: str  # Untrusted text.
 
 
+class HostTried(_Event, frozen=True):
+    """The sandbox's proxy reached or refused a host. It may come at any time in a session."""
+
+    host: str  # As `host:port`. The agent chose it, so it may spell a secret.
+    is_allowed: bool
+
+
+class McpFailed(_Event, frozen=True):
+    """An MCP server did not start, or has stopped working. The agent is told, and carries on."""
+
+    server: str
+    reason: str  # Untrusted text: the end of its error output, or else the error.
+    had_started: bool = False
+
+
 class Answered(_Event, frozen=True):
     text: str
 
@@ -142,5 +157,7 @@ Event = (
     | Retrying
     | LimitReached
     | SetUpFailed
+    | HostTried
+    | McpFailed
     | Ending
 )

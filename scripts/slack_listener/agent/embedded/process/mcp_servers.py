@@ -21,6 +21,7 @@ from slack_listener.agent.embedded.process.link import Link
 from slack_listener.agent.embedded.process.mcp_pipes import PipeTransport
 from slack_listener.agent.embedded.process.tools import Tool
 from slack_listener.agent.embedded.wire import LogLine
+from slack_listener.agent.events import McpFailed
 from slack_listener.agent.interface import Job
 from slack_listener.agent.sandbox.box import Sandbox
 
@@ -69,6 +70,7 @@ def connect(
         except Exception as error:
             reason = " ".join(str(error).split())[-REASON_CHARACTERS:] or type(error).__name__
             link.report(LogLine("mcp_server_failed", {"server": name, "cause": reason}))
+            link.report(McpFailed(name, reason))
             connected.faults.append(f"The MCP server {name} failed to start: {json.dumps(reason)}.")
         else:
             taken = taken | {each.name for each in tools}

@@ -15,7 +15,15 @@ from slack_listener.agent.embedded.process.model_calls import ModelCalls
 from slack_listener.agent.embedded.process.skills import Skills
 from slack_listener.agent.embedded.process.steps import Steps
 from slack_listener.agent.embedded.wire import LogLine, Start, Wire
-from slack_listener.agent.events import Cause, Died, Ending, Failed, LimitReached, Waiting
+from slack_listener.agent.events import (
+    Cause,
+    Died,
+    Ending,
+    Failed,
+    HostTried,
+    LimitReached,
+    Waiting,
+)
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.sandbox.box import Sandbox
 
@@ -74,14 +82,15 @@ def _run(start: Start, link: Link, held: ExitStack) -> Ending:
 
 
 def _sandbox(start: Start, link: Link, conversation: Conversation) -> Sandbox:
-    def log_host(host: str, is_allowed: bool) -> None:
+    def report_host(host: str, is_allowed: bool) -> None:
         event = "host_reached" if is_allowed else "host_refused"
         link.report(LogLine(event, {"host": host}, is_warning=not is_allowed))
+        link.report(HostTried(host, is_allowed))
 
     return Sandbox(
         start.sandbox,
         directory=tools.last_directory(conversation.events()),
         on_limit=lambda notice: link.report(LimitReached(notice)),
-        on_host=log_host,
+        on_host=report_host,
         resumes=start.job.verdict is not None,
     )
