@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import values
+from slack_listener.settings import schedules, values
 from slack_listener.settings.definitions import DEFINITIONS
 from slack_listener.settings.sources import read_text
 
-_KEYS = {name: each for name, each in DEFINITIONS.items() if each.per_channel}
-_SYNONYMS = {"repository": "repositories"}
+_KEYS = {name: each.read for name, each in DEFINITIONS.items() if each.per_channel}
+_KEYS["schedules"] = schedules.read
+_SYNONYMS = {"repository": "repositories", "schedule": "schedules"}
 
 
 def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]:
@@ -48,7 +49,7 @@ def _fill(section: dict[str, Any], table: dict[str, Any], folder: Path) -> Itera
             yield f"{typed} cannot be set by channel" if is_known else _unknown(key, _KEYS)
             continue
         try:
-            section[key] = _KEYS[key].read(value)
+            section[key] = _KEYS[key](value)
         except ValueError as error:
             yield f"{typed}: {error}"
     if "skills" in section:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from slack_listener.settings import values as read
+from slack_listener.settings.schedules import DeclaredSchedule
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS
 
 
@@ -52,9 +53,11 @@ class Settings:
 
     # Finding requests
     scope: str = _setting(
-        "SLACK_CHANNEL_SCOPE", read.choice("single", "list", "all-public", "all-accessible"), "",
-        "`single`, `list`, `all-public` (those the bot joined) or `all-accessible` (also private"
-        " ones, and search). Unset: the channels named below, or else `all-public`.")
+        "SLACK_CHANNEL_SCOPE",
+        read.choice("single", "list", "all-public", "all-joined", "all-accessible"), "",
+        "`single`, `list`, `all-public` (the public channels that the bot has joined), `all-joined`"
+        " (private ones too) or `all-accessible` (those, and search, with a user token). Unset: the"
+        " channels named below, or else `all-public`.")
     channel_id: str = _setting(
         "SLACK_CHANNEL_ID", read.channel, "", "One channel: its id, `#name` or link.")
     channel_ids: tuple[str, ...] = _setting(
@@ -258,8 +261,12 @@ class Settings:
         "SLACK_HEARTBEAT_URL", read.url, "",
         "Fetched by every healthy tick, so that a monitor notices when they stop.", secret=True)
 
+    # Only a channel's table in the channel file can give these.
+    schedules: tuple[DeclaredSchedule, ...] = ()
+
     # Gathered while loading.
     env_file: Path | None = None
+    private_paths: tuple[Path, ...] = ()  # No sandbox sees these, nor the state and the settings.
     llm: Mapping[str, str] = field(default_factory=dict, repr=False)
     agent_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     known_secrets: tuple[str, ...] = field(default=(), repr=False)
@@ -273,6 +280,10 @@ class Settings:
     @property
     def searches(self) -> bool:
         return self.scope == "all-accessible"
+
+    @property
+    def reads_all_joined(self) -> bool:
+        return self.scope in ("all-joined", "all-accessible")
 
     @property
     def all_phrases(self) -> tuple[str, ...]:

@@ -96,6 +96,7 @@ class Result(StrEnum):
     TOO_OLD = "too_old"
     OBEYED = "obeyed"
     WITHDRAWN = "withdrawn"  # It was deleted before the agent read it.
+    FOLDED = "folded"  # It repeats an alert, and was pointed to that one's thread.
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -109,6 +110,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     turn: Turn | None = None  # Only the first request of a turn has it.
     delivered_at: float = 0.0
     origin: Origin = Origin.MESSAGE
+    is_wordless: bool = False  # The agent had nothing to say, so a reaction is its answer.
 
     @property
     def at(self) -> float:
@@ -164,6 +166,7 @@ class Thread(Struct, frozen=True, omit_defaults=True):
     heard_until: float = 0.0  # The agent has seen the thread up to this time.
     told: dict[str, str] = {}  # By `ts`, these are the digests of messages as the agent has them.
     corrections: int = 0  # It has read this many notes about edits and deletions.
+    repeats_told: int = 0  # It has read of this many repeats of the thread's alert.
     is_rebuilt: bool = False  # The conversation replaces a lost one, and has yet to be told so.
     verdict: Verdict | None = None  # A refusal outlives its turn, as the pending action does.
     turn: Turn | None = None

@@ -14,6 +14,7 @@ TOO_OLD = (
     "I was not listening when you sent this, and it is too old to run now. Ask again if needed."
 )
 NO_ANSWER = "I finished, and have nothing to add."
+NO_REPLY = "NO_REPLY"  # The agent's whole answer is this when it has nothing to say.
 INTERRUPTED = (
     "_I was interrupted during a step and could not see whether it took effect. "
     "It was not repeated automatically._"
