@@ -27,6 +27,9 @@ def _filter(settings: Settings) -> str:
         wanted.append(f"(event.channel_type == 'mpim' && {_has_text('<@')})")
     if any(each.trigger == "all" for each in variants):
         wanted.append("event.user || event.bot_id")
+    if any(each.trigger == "bots" for each in variants):
+        wanted.append("event.bot_id")
+    wanted.append(_has_text("!stop all"))
     wanted += [_has_text(html.escape(each, quote=False)) for each in settings.all_phrases]
 
     # `!event.bot_id`, without the brackets, would read a field of `!event` and never match.

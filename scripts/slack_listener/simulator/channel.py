@@ -34,6 +34,7 @@ class Channel:
     people: tuple[str, ...] | None = None  # None is everyone in the workspace
     archived: bool = False
     team: str = ""  # a sibling workspace of the Grid, if the channel is not this one's
+    ext_shared: bool = False  # with another company, over Slack Connect
     messages: dict[str, Json] = field(default_factory=dict)
     timeline: list[str] = field(default_factory=list)  # what history shows, oldest first
     replies: dict[str, list[str]] = field(default_factory=dict)  # by parent, oldest first
@@ -77,6 +78,7 @@ class Channel:
         message = dict(self.messages[ts])
         if replies := self.replies.get(ts):
             message |= {"thread_ts": ts, "reply_count": len(replies), "latest_reply": replies[-1]}
+            message["reply_users"] = self.repliers(replies)
         elif parent := self.messages.get(message.get("thread_ts", "")):
             if message.get("subtype") == "thread_broadcast":
                 message["root"] = self.view(parent["ts"])
@@ -84,6 +86,12 @@ class Channel:
             elif "user" in parent:
                 message["parent_user_id"] = parent["user"]
         return message
+
+    def repliers(self, replies: list[str]) -> list[str]:
+        """Slack names at most five. To keep reads quick, only a thread's start is looked at."""
+        messages = (self.messages[ts] for ts in replies[:100])
+        authors = (str(each.get("user") or each.get("bot_id")) for each in messages)
+        return list(dict.fromkeys(authors))[:5]
 
     def _timelines_of(self, message: Json) -> list[list[str]]:
         if "thread_ts" not in message:

@@ -54,6 +54,16 @@ class Upload:
 
 
 @dataclass(frozen=True)
+class Ephemeral:
+    """A post that one person was shown."""
+
+    channel: str
+    thread_ts: str | None
+    user: str
+    text: str
+
+
+@dataclass(frozen=True)
 class StreamContent:
     """What a stream shows. Each accepted call replaces it whole, so a refused one leaves none."""
 

@@ -110,6 +110,10 @@ class SlackSimulator(Workspace):
         with self.lock:
             self.set_reaction(self.channels[channel], ts, user, name, on=True)
 
+    def unreact(self, channel: str, ts: str, user: str, name: str) -> None:
+        with self.lock:
+            self.set_reaction(self.channels[channel], ts, user, name, on=False)
+
     def click(self, channel: str, ts: str, user: str, action_id: str) -> str | None:
         """Press a button that the message has or once had. Returns the envelope id, if sent."""
         with self.lock:

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from .channel import Channel, ts_at
 from .loopback import Json
-from .records import Caller, File, Refusal, Stream, Upload
+from .records import Caller, Ephemeral, File, Refusal, Stream, Upload
 from .socket_mode import SocketHub
 
 DOMAIN = "https://simulated.slack.com"
@@ -57,12 +57,14 @@ class Workspace:
         self.workspaces = [self.team_id]  # those of the Grid, this one first
         self.users: dict[str, Json] = {}
         self.user_groups: dict[str, list[str]] = {}
+        self.user_group_handles: dict[str, str] = {}
         self.channels: dict[str, Channel] = {}
         self.files: dict[str, File] = {}
         self.streams: dict[tuple[str, str], Stream] = {}  # the open ones
         self.stopped_by_user: set[tuple[str, str]] = set()
         self.buttons: defaultdict[tuple[str, str], dict[str, Json]] = defaultdict(dict)
         self.uploads: list[Upload] = []
+        self.ephemerals: list[Ephemeral] = []
         self.pings: list[str] = []
         self._revoked: set[str] = set()
         self._serial = itertools.count(1)

@@ -55,6 +55,21 @@ def count(value: object) -> int:
     return value if type(value) is int and 0 <= value < 2**63 else 0
 
 
+def is_larger_than(value: object, limit: int) -> bool:
+    """Each character counts as one, and so does each value. The count stops at the limit."""
+    unread, size = [value], 0
+    while unread:
+        each = unread.pop()
+        size += len(each) if isinstance(each, str | list | dict) else 0
+        if size > limit:
+            return True
+        if isinstance(each, dict):
+            unread += [*each, *each.values()]
+        elif isinstance(each, list):
+            unread += each
+    return False
+
+
 def _integer(digits: str) -> int | str:
     return int(digits) if len(digits) <= _LONGEST_INTEGER else digits
 

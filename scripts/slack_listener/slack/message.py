@@ -29,6 +29,13 @@ class File(Struct, frozen=True, omit_defaults=True):
     is_quoted: bool = False  # It belongs to another message, which this one shares.
 
 
+class Emoji(Struct, frozen=True):
+    """One kind of reaction on a message."""
+
+    name: str  # It has no skin tone.
+    users: tuple[str, ...]  # They are in the order in which they reacted.
+
+
 class Message(Struct, frozen=True, omit_defaults=True):
     channel: str
     ts: str
@@ -50,6 +57,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     quoted: str = ""  # The end of `attached` that the author did not write, such as previews.
     deleted: bool = False
     opens_assistant_thread: bool = False  # Slack wrote it, as the root of a chat with the app.
+    reactions: tuple[Emoji, ...] = ()
+    repliers: tuple[str, ...] = ()  # Slack names up to five of those who replied under it.
 
     @property
     def thread(self) -> ThreadKey:
@@ -96,6 +105,14 @@ class Change(NamedTuple):
     after: Message
 
 
+class Reacted(NamedTuple):
+    """An event that says who added which reaction to which message."""
+
+    channel: str
+    ts: str
+    emoji: Emoji
+
+
 class Standing(StrEnum):
     MEMBER = "member"
     GUEST = "guest"
@@ -111,6 +128,7 @@ class Channel(Struct, frozen=True):
     is_private: bool = False
     is_group_dm: bool = False
     dm_user: str = ""  # The other party, in a one-to-one conversation.
+    has_outsiders: bool = False  # It is shared with another organisation, or about to be.
 
     @property
     def is_personal(self) -> bool:
@@ -134,6 +152,10 @@ class Identity(Struct, frozen=True):
     def ids(self) -> tuple[str, str]:
         """A mention may carry either id: some of Slack's mobile clients send the second."""
         return self.user, self.bot_id
+
+    def may(self, scope: str) -> bool:
+        """A proxy may drop the header that lists the scopes. Only a call can then tell."""
+        return not self.scopes or scope in self.scopes
 
     def wrote(self, message: Message) -> bool:
         return message.user == self.user or message.bot_id == self.bot_id

@@ -6,16 +6,23 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from slack_listener.slack import file_payloads, layout, markup
-from slack_listener.slack.decoding import Json, mapping, mappings, sequence, text
-from slack_listener.slack.message import Change, File, Message
+from slack_listener.slack.decoding import Json, is_larger_than, mapping, mappings, sequence, text
+from slack_listener.slack.message import Change, Emoji, File, Message, Reacted
 
 MARKER_TYPE = "slack_listener_post"
 UNDATED = "0.000000"
+LARGEST = 2_000_000  # A message may hold this many characters and values. Slack's hold far fewer.
+LONGEST_TEXT = 40_000  # Slack cuts a message's text here.
+TOO_LARGE = "(The rest of this message is too large to show.)"
 
 # Any other subtype, known or not, is somebody speaking.
 _HOUSEKEEPING = (
     *("channel_", "group_", "tombstone", "pinned_item", "unpinned_item", "bot_add", "bot_remove"),
     *("reminder_add", "huddle_thread", "ekm_access_denied", "assistant_app_thread"),
+)
+_ESSENTIALS = (
+    *("ts", "thread_ts", "latest_reply", "subtype", "text", "client_msg_id"),
+    *("user", "bot_id", "username", "team", "user_team"),
 )
 _SHARE_SIGNS = ("is_share", "is_msg_unfurl", "is_reply_unfurl", "message_blocks")
 _PREVIEW_SIGNS = ("from_url", "original_url", "is_app_unfurl", "app_unfurl_url")
@@ -29,7 +36,7 @@ _WORD = re.compile(r"[^\s`>#|:()\[\]]+")
 
 def parse(channel: str, value: object) -> Message:
     """A message without a valid `ts` is given UNDATED."""
-    raw = mapping(value)
+    raw = _within_limit(mapping(value))
     ts, subtype = _ts(raw.get("ts")) or UNDATED, text(raw.get("subtype"))
     typed, own = _own_words(raw)
     quoted = _quoted_words(raw)
@@ -57,6 +64,10 @@ def parse(channel: str, value: object) -> Message:
         housekeeping=subtype.startswith(_HOUSEKEEPING),
         deleted=subtype == "tombstone",
         opens_assistant_thread=subtype == "assistant_app_thread",
+        reactions=tuple(
+            _emoji(each.get("name"), each.get("users")) for each in mappings(raw.get("reactions"))
+        ),
+        repliers=_ids(raw.get("reply_users")),
     )
 
 
@@ -97,9 +108,35 @@ def latest_from_event(body: object) -> Message | None:
     return change.after if change else from_event(body)
 
 
+def reaction_from_event(body: object) -> Reacted | None:
+    """The reaction that a delivery says was added to a message."""
+    event = mapping(mapping(body).get("event"))
+    item = mapping(event.get("item"))
+    channel, ts = text(item.get("channel")), _ts(item.get("ts"))
+    if event.get("type") != "reaction_added" or not (ts and _CHANNEL.fullmatch(channel)):
+        return None
+    return Reacted(channel, ts, _emoji(event.get("reaction"), [event.get("user")]))
+
+
 def metadata(marker: str, covers: Sequence[str] = ()) -> Json:
     payload = {"id": marker, "covers": " ".join(covers)} if covers else {"id": marker}
     return {"event_type": MARKER_TYPE, "event_payload": payload}
+
+
+def _within_limit(raw: Json) -> Json:
+    """Of a message that is too large, only its author, its place and its text's start are read."""
+    if not is_larger_than(raw, LARGEST):
+        return raw
+    kept = {name: text(raw.get(name))[:LONGEST_TEXT] for name in _ESSENTIALS}
+    return kept | {"attachments": [{"text": TOO_LARGE}]}
+
+
+def _emoji(name: object, users: object) -> Emoji:
+    return Emoji(text(name).partition("::")[0], _ids(users))
+
+
+def _ids(values: object) -> tuple[str, ...]:
+    return tuple(filter(None, map(text, sequence(values))))
 
 
 def _message_event(body: object) -> Json:

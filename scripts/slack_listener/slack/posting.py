@@ -10,7 +10,8 @@ from slack_listener.errors import Unavailable
 from slack_listener.slack import markup, outgoing, payloads
 from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, Uncertain, required
-from slack_listener.slack.decoding import mappings, sequence
+from slack_listener.slack.decoding import Json, mappings, sequence
+from slack_listener.slack.message import Message
 from slack_listener.thread_key import ThreadKey
 
 BAD_SHAPE = frozenset(
@@ -44,7 +45,17 @@ class Poster:
         plain: bool = False,
         covers: Sequence[str] = (),
     ) -> str:
-        if not (budget := self.budgets[thread.channel]).take():
+        return self._post(thread, marker, text, plain=plain, covers=covers).ts
+
+    def announce(self, channel: str, thread_ts: str, marker: str, text: str) -> Message:
+        """Post in a thread, or with no `thread_ts` at the top level. Returns what Slack stored."""
+        return self._post(ThreadKey(channel, thread_ts), marker, text, plain=False, covers=())
+
+    def _post(
+        self, thread: ThreadKey, marker: str, text: str, *, plain: bool, covers: Sequence[str]
+    ) -> Message:
+        budget = self.budgets[thread.channel]
+        if not budget.take():
             raise Throttled("chat.postMessage: waiting its turn", budget.wait_seconds())
         content = (
             {"text": outgoing.plain(text), "mrkdwn": False} if plain else outgoing.content(text)
@@ -52,7 +63,7 @@ class Poster:
         data = self._client.call(
             "chat.postMessage",
             channel=thread.channel,
-            thread_ts=thread.ts,
+            thread_ts=thread.ts or None,
             metadata=payloads.metadata(marker, covers),
             unfurl_links=False,
             unfurl_media=False,
@@ -61,15 +72,25 @@ class Poster:
         ts = required("chat.postMessage", data, "ts", str)
         posted = required("chat.postMessage", data, "message", dict)
         # Under a deleted parent, Slack reports success and posts to the channel.
-        if posted.get("thread_ts") != thread.ts:
+        if thread.ts and posted.get("thread_ts") != thread.ts:
             try:
                 self.delete(thread.channel, ts)
             except Unavailable as fault:
                 raise Uncertain("a post outside its thread is still to be deleted") from fault
             raise ThreadGone
-        if not payloads.parse(thread.channel, posted).marker:
+        message = payloads.parse(thread.channel, posted | {"ts": ts})
+        if not message.marker:
             logs.warning("marker_dropped", effect="a post whose response is lost may be doubled")
-        return ts
+        return message
+
+    def tell_privately(self, about: Message, text: str) -> None:
+        """Only the message's user sees it, and only if they have Slack open."""
+        # Slack hides such a post in a thread that has no replies, so it then goes to the channel.
+        thread_ts = about.thread_ts if about.is_reply else None
+        self._client.call(
+            "chat.postEphemeral",
+            channel=about.channel, user=about.user, thread_ts=thread_ts, text=text,
+        )  # fmt: skip
 
     def has_parent(self, thread: ThreadKey) -> bool:
         """Whether the thread still exists. This method needs no scope and has calls to spare."""
@@ -113,11 +134,19 @@ class Poster:
 
     def reactions(self, channel: str, ts: str) -> dict[str, list[str]]:
         """Who reacted, by emoji."""
+        found = mappings(self._with_reactions(channel, ts).get("reactions"))
+        return {str(each.get("name")): sequence(each.get("users")) for each in found}
+
+    def reacted_to(self, channel: str, ts: str) -> Message:
+        """A reaction's event names neither its message's words nor its thread."""
+        return payloads.parse(channel, self._with_reactions(channel, ts))
+
+    def _with_reactions(self, channel: str, ts: str) -> Json:
         if not self._reaction_reads.take():
             raise Throttled("reactions.get: waiting its turn")
         data = self._client.call("reactions.get", channel=channel, timestamp=ts, full=True)
-        found = mappings(required("reactions.get", data, "message", dict).get("reactions"))
-        return {str(each.get("name")): sequence(each.get("users")) for each in found}
+        message: Json = required("reactions.get", data, "message", dict)
+        return message
 
     def _unless(self, already_done: str, method: str, **arguments: Any) -> None:
         try:

@@ -9,8 +9,9 @@ from slack_listener import logs
 from slack_listener.clock import Clock
 from slack_listener.settings import Settings
 from slack_listener.slack.message import Message
+from slack_listener.slack.payloads import UNDATED
 from slack_listener.slack.workspace import Workspace
-from slack_listener.sources.route import ChannelRule, route
+from slack_listener.sources.route import ChannelRule, is_allowed, route
 from slack_listener.threads import following
 from slack_listener.threads.following import ThreadView
 from slack_listener.threads.ledger import Header, Ledger
@@ -66,6 +67,13 @@ class Intake:
             directory.groups_of,
         )
 
+    def may_ask(self, channel: str, user: str) -> bool:
+        """Whether this person may ask there now. What Slack said of them is minutes old at most."""
+        rule, directory = _rule(self._settings_for(channel)), self._slack.directory
+        message = Message(channel, UNDATED, UNDATED, user=user)
+        is_listed = is_allowed(message, directory.standing(message), rule)
+        return is_listed or bool(directory.groups_of(user, rule.allowed))
+
     def offer(
         self, message: Message, clicked_action: str = "", *, is_unanswered: bool = False
     ) -> None:
@@ -100,8 +108,7 @@ class Intake:
                 claim = request
                 self._claimed.append(name)
                 if not (message.is_reply or decision.command):
-                    # Claims are made in order and turns are not, so a burst is counted here.
-                    self._ledger.rates.note(message)
+                    self._ledger.rates.note_early(request)
                 logs.info(
                     "claimed", thread=message.thread, request=request.id, reason=decision.reason
                 )

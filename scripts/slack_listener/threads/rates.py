@@ -2,34 +2,51 @@
 
 from slack_listener.slack.message import Message
 from slack_listener.state.records import Records
-from slack_listener.times import HOUR_SECONDS, hour
+from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.times import HOUR_SECONDS, hour, timestamp
 
 
 class Rates:
     def __init__(self, records: Records) -> None:
         self._records = records
 
-    def note(self, message: Message) -> None:
-        self._records.put(_key(message), None)
+    def note_early(self, request: Request) -> None:
+        """Claims are made in order and turns are not, so a burst is noted as it is claimed."""
+        self._records.put(_key(request), None)
+
+    def note_turn(self, request: Request) -> int:
+        """Returns the turn's place among its author's in the hour up to it."""
+        author, until = request.message.author, request.made_at
+        since = until - HOUR_SECONDS
+        prefixes = tuple(f"rate:{hour(at)}:{author}:" for at in (since, until))
+        keys = {key for key in self._records.keys("rate:") if key.startswith(prefixes)}
+        if _key(request) not in keys:
+            self._records.put(_key(request), None)
+        others = keys - {_key(request)}
+        return 1 + sum(since < float(key.split(":")[3]) <= until for key in others)
+
+    def drop_turn(self, request: Request) -> None:
+        self._records.delete(_key(request))
+
+    def note_refusal(self, request: Request) -> bool:
+        """Returns whether it is its author's first in that hour of the clock."""
+        key = f"rate:{hour(request.made_at)}:refused:{request.message.author}"
+        return self._records.is_first(key, request.id)
 
     def count(self, message: Message) -> int:
-        """Note a turn, and return its place among its author's in the hour up to it."""
-        since = message.at - HOUR_SECONDS
-        prefixes = tuple(f"rate:{hour(at)}:{message.author}:" for at in (since, message.at))
-        keys = {key for key in self._records.keys("rate:") if key.startswith(prefixes)}
-        if _key(message) not in keys:
-            self.note(message)
-            keys.add(_key(message))
-        return sum(since < float(key.split(":")[3]) <= message.at for key in keys)
+        return self.note_turn(_plain(message))
 
     def discount(self, message: Message) -> None:
-        self._records.delete(_key(message))
+        self.drop_turn(_plain(message))
 
     def is_first_refusal(self, message: Message) -> bool:
-        """Whether it is the first of its author's to be refused in that hour of the clock."""
-        key = f"rate:{hour(message.at)}:refused:{message.author}"
-        return self._records.is_first(key, message.ts)
+        return self.note_refusal(_plain(message))
 
 
-def _key(message: Message) -> str:
-    return f"rate:{hour(message.at)}:{message.author}:{message.ts}:{message.channel}"
+def _plain(message: Message) -> Request:
+    return Request(message.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), message.at)
+
+
+def _key(request: Request) -> str:
+    at, message = request.made_at, request.message
+    return f"rate:{hour(at)}:{message.author}:{timestamp(at)}:{message.channel}"

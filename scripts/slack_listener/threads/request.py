@@ -16,6 +16,9 @@ class Reason(StrEnum):
     FOLLOW_UP = "follow_up"
     COMMAND = "command"
     SCHEDULE = "schedule"
+    BOT_POST = "bot_post"
+    REPEAT = "repeat"
+    REACTION = "reaction"
 
     OWN_POST = "own_post"
     HOUSEKEEPING = "housekeeping"
@@ -23,6 +26,9 @@ class Reason(StrEnum):
     MUTED = "muted"
     TO_SOMEONE_ELSE = "to_someone_else"
     NOT_ALLOWED = "not_allowed"
+    GUEST = "guest"
+    OUTSIDER = "outsider"
+    BOT_NOT_ALLOWED = "bot_not_allowed"
     BOT_LOOP = "bot_loop"
     ALREADY_CLAIMED = "already_claimed"
 
@@ -37,6 +43,9 @@ TAKEN = {
     Reason.FOLLOW_UP: "it continues a thread that the agent is in",
     Reason.COMMAND: "it is a command",
     Reason.SCHEDULE: "it opens a run of a schedule",
+    Reason.BOT_POST: "every top-level post of an allowed bot in this channel is a request",
+    Reason.REPEAT: "it repeats an alert that has a recent investigation",
+    Reason.REACTION: "someone put a trigger reaction on it",
 }
 IGNORED = {
     Reason.OWN_POST: "a listener posted it",
@@ -44,7 +53,10 @@ IGNORED = {
     Reason.NO_TRIGGER: "it has no mention of the bot and no trigger phrase",
     Reason.MUTED: "its thread is muted, and it has no trigger",
     Reason.TO_SOMEONE_ELSE: "it opens by addressing someone else",
-    Reason.NOT_ALLOWED: "its author is not in SLACK_ALLOWED_USERS or SLACK_ALLOWED_BOTS",
+    Reason.NOT_ALLOWED: "its author is not in SLACK_ALLOWED_USERS",
+    Reason.GUEST: "its author is a guest who is not in SLACK_ALLOWED_USERS",
+    Reason.OUTSIDER: "its author is outside the workspace, and not in SLACK_ALLOWED_USERS",
+    Reason.BOT_NOT_ALLOWED: "its author is a bot that is not in SLACK_ALLOWED_BOTS",
     Reason.BOT_LOOP: f"bots made the last {BOT_TURNS_IN_A_ROW} requests in its thread",
     Reason.ALREADY_CLAIMED: "it was claimed already",
 }
@@ -57,6 +69,9 @@ class Decision(Struct, frozen=True):
     from_bot: bool = False
     groups: tuple[str, ...] = ()  # Of the user groups that may approve, its author was in these.
     is_bare_yes: bool = False  # It says "yes", "ok" or the like, and nothing else.
+    emoji: str = ""  # This reaction made the request.
+    investigation: str = ""  # A repeated alert is folded into the thread with this `ts`.
+    repeat_number: int = 0  # It is that thread's first repeat, or second, and so on.
 
     @property
     def taken(self) -> bool:
@@ -82,6 +97,7 @@ class Scheduled(Struct, frozen=True):
     number: int
     prompt: str
     is_recurring: bool
+    since: float = 0.0  # A recurring run is shown what was said in its channel from this time on.
 
 
 class Request(Struct, frozen=True, omit_defaults=True):
@@ -95,10 +111,16 @@ class Request(Struct, frozen=True, omit_defaults=True):
     clicked_action: str = ""  # A click, or a forwarded decision, is about this action alone.
     seen_unanswered_at: float = 0.0  # Slack showed no reply under the message at this time.
     scheduled: Scheduled | None = None
+    written_by: str = ""  # For a reaction, this is the message's author. Its `user` has reacted.
 
     @property
     def at(self) -> float:
         return self.message.at
+
+    @property
+    def made_at(self) -> float:
+        """Slack does not say when a reaction was added, so its claim's time stands for that."""
+        return self.claimed_at if self.origin is Origin.REACTION else self.at
 
     @property
     def asker(self) -> str:
@@ -115,6 +137,11 @@ def request_ts(id_or_marker: str) -> str:
 
 def request_time(id_or_marker: str) -> float:
     return float(request_ts(id_or_marker))
+
+
+def reaction_id(ts: str) -> str:
+    """A message is asked about once, whoever reacts. Its retries are numbered from 1."""
+    return f"{ts}-0"
 
 
 def retry_id(ts: str, number: int) -> str:

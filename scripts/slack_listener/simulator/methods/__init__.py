@@ -29,6 +29,7 @@ METHODS = {
     "conversations.replies": Method(reading.replies, 50),
     "chat.getPermalink": Method(reading.permalink, 300),
     "chat.postMessage": Method(posting.post, 300, "chat:write"),
+    "chat.postEphemeral": Method(posting.post_ephemeral, 100, "chat:write"),
     "chat.update": Method(posting.update, 50, "chat:write"),
     "chat.delete": Method(posting.delete, 50, "chat:write"),
     "chat.startStream": Method(streaming.start, 20, "chat:write", ("bot",)),

@@ -1,9 +1,9 @@
 """Posting, editing and deleting the app's messages."""
 
-from ..channel import Channel
+from ..channel import Channel, ts_at
 from ..loopback import Json
 from ..markup import live_pings
-from ..records import Refusal
+from ..records import Ephemeral, Refusal
 from .content import CONTENT_ARGUMENTS, message_content, metadata
 from .request import Request
 
@@ -20,6 +20,19 @@ def post(request: Request) -> Json:
         fields["subtype"] = "thread_broadcast"
     ts = request.workspace.add_message(channel, fields, root)
     return accepted(request, channel, ts) | warning
+
+
+def post_ephemeral(request: Request) -> Json:
+    """It is never stored, so no read shows it."""
+    workspace, channel = request.workspace, request.writable_channel()
+    user, thread_ts = request.args.get("user", ""), request.args.get("thread_ts")
+    if user not in workspace.users or not workspace.is_member(channel, user):
+        raise Refusal("user_not_in_channel")
+    text = message_content(request.args)["text"]
+    # In a thread that has no replies, Slack reports success and shows nothing.
+    if not thread_ts or channel.replies.get(thread_ts):
+        workspace.ephemerals.append(Ephemeral(channel.id, thread_ts, user, text))
+    return {"message_ts": ts_at(workspace.now())}
 
 
 def update(request: Request) -> Json:

@@ -93,5 +93,11 @@ def _hide_lagging_replies(request: Request, channel: Channel, parent: Json) -> N
     shown = [ts for ts in channel.replies[parent["ts"]] if not _lagging(request, channel, ts)]
     if shown:
         parent.update(reply_count=len(shown), latest_reply=shown[-1])
+        parent["reply_users"] = channel.repliers(shown)
     else:
-        del parent["thread_ts"], parent["reply_count"], parent["latest_reply"]
+        del (
+            parent["thread_ts"],
+            parent["reply_count"],
+            parent["latest_reply"],
+            parent["reply_users"],
+        )
