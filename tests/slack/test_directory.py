@@ -1,3 +1,5 @@
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from slack_listener.errors import Unavailable
@@ -73,3 +75,23 @@ def test_a_failed_look_up_is_not_remembered(slack, workspace, channel):
         workspace.directory.channel(channel)
     slack.heal()
     assert workspace.directory.channel(channel).name == "ops"
+
+
+def test_someone_who_has_left_is_an_outsider(slack, workspace, person):
+    left = slack.add_user("left")
+    slack.users[left]["deleted"] = True
+    found = [workspace.directory.standing_of(each) for each in (person, left, "U0UNKNOWN")]
+    assert found == [Standing.MEMBER, Standing.OUTSIDER, Standing.OUTSIDER]
+
+
+@pytest.mark.parametrize("name", ["Europe/Paris", "", "Europe", "Nowhere/Land", "../zone"])
+def test_time_zone_is_a_real_one_or_none(slack, workspace, person, name):
+    slack.users[person]["tz"] = name
+    expected = ZoneInfo(name) if name == "Europe/Paris" else None
+    assert workspace.directory.time_zone(person) == expected
+
+
+def test_passing_fault_is_not_taken_for_a_missing_time_zone(slack, workspace, person):
+    slack.fail("users.info", "internal_error", times=None)
+    with pytest.raises(Unavailable):
+        workspace.directory.time_zone(person)

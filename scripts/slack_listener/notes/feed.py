@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -27,6 +28,16 @@ WORKING_LOOK_SECONDS = 10
 FIRST_REST_SECONDS = 5
 
 
+class News(Protocol):
+    """Another feature's notes for the agent, which are not requests."""
+
+    def notes(self) -> list[Note]:
+        """Those that this session has not been given yet. It is called often."""
+
+    def hear(self, note_id: str) -> bool:
+        """The agent has read a note. Returns whether it was one of these."""
+
+
 @dataclass
 class NoteFeed:
     leased: LeasedThread
@@ -35,6 +46,7 @@ class NoteFeed:
     watch: ChangeWatch
     clock: Clock
     use_approval: Callable[[str], bool]
+    news: Sequence[News] = ()
 
     def __post_init__(self) -> None:
         self._written: dict[str, str] = {}  # These are the digests of the messages in its notes.
@@ -75,6 +87,16 @@ class NoteFeed:
 
     def corrections(self) -> list[Note]:
         """What has changed while the agent works. Call it often: most calls cost nothing."""
+        return [*self._due_corrections(), *(note for each in self.news for note in each.notes())]
+
+    def hear(self, note_id: str) -> None:
+        if note_id in self._unheard:
+            self.leased.apply(told.correct, self._unheard[note_id])
+            del self._unheard[note_id]
+        elif not any(each.hear(note_id) for each in self.news):
+            self.leased.stage(turns.hear, note_id)
+
+    def _due_corrections(self) -> list[Note]:
         digests, now = dict(self.leased.thread.told), self.clock.steady()
         for correction in self._unheard.values():
             digests |= correction
@@ -87,13 +109,6 @@ class NoteFeed:
             self._resting_until = now + self._rest_seconds
             self._rest_seconds *= 2
         return self._correct(changed)
-
-    def hear(self, note_id: str) -> None:
-        if note_id in self._unheard:
-            self.leased.apply(told.correct, self._unheard[note_id])
-            del self._unheard[note_id]
-        else:
-            self.leased.stage(turns.hear, note_id)
 
     def _unheard_requests(self) -> list[Request]:
         return [each for each in self.leased.in_turn() if each.id not in self.leased.turn.heard]

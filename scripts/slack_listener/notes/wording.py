@@ -1,7 +1,8 @@
 """The words around what people wrote."""
 
 from collections.abc import Sequence
-from datetime import datetime, timezone
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from slack_listener.quoting import Said, quote, when
 from slack_listener.slack.message import FileKind, Message
@@ -30,11 +31,11 @@ NOT_RUN = "Not run: the request was edited or deleted first. Read the change, th
 LATE_SECONDS = 600  # Past this, the agent is told the present time as well as the request's.
 
 
-def request(said: Said, user: str, where: str, zone: timezone | None, now: float) -> str:
+def request(said: Said, user: str, where: str, zone: ZoneInfo | None, now: float) -> str:
     sent = when(said.at)
     if zone:
         local = datetime.fromtimestamp(said.at, zone).strftime("%A %Y-%m-%d %H:%M %z")
-        sent += f" ({local} in their time zone, {quote(zone.tzname(None))})"
+        sent += f" ({local} in their time zone, {quote(zone.key)})"
     if now - said.at > LATE_SECONDS:
         sent += f", and read at {when(now)}"
     who = f"{quote(said.author)} in {where}, by {user}"

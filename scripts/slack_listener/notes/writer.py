@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -47,7 +48,7 @@ class NoteWriter:
         lines, images = self.attachments.attach(request, [*direct, *before], names, self.mask)
         lines += [wording.IMAGES] if images else []
         said = quoting.said(replace(message, attached=""), names)
-        zone = self.slack.directory.time_zone(message.user)
+        zone = self._time_zone(message.user)
         asked = wording.request(said, message.author, self._where(), zone, self.clock.now())
         text = "\n\n".join([*parts, *lines, *self._shown_with(message, names), asked])
         return Note(request.id, self.mask(text), tuple(images))
@@ -70,6 +71,11 @@ class NoteWriter:
                 parts += [*self._shown_with(message, names), wording.edited_request(said)]
         parts += [wording.files_now(each) for each in changed if each.files and not each.deleted]
         return Note(note_id, self.mask("\n\n".join(parts)))
+
+    def _time_zone(self, user: str) -> ZoneInfo | None:
+        with suppress(Refused, Unavailable):
+            return self.slack.directory.time_zone(user)
+        return None
 
     def _where(self) -> str:
         channel = self.leased.key.channel

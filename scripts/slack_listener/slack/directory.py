@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import suppress
-from datetime import timedelta, timezone
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from slack_listener import background, logs
 from slack_listener.clock import Clock
@@ -19,7 +19,6 @@ from slack_listener.slack.message import (
     is_direct,
     is_user_group,
 )
-from slack_listener.times import DAY_SECONDS
 
 CACHE_SECONDS = 600  # A listener that never ends must notice when a member becomes a guest.
 GROUP_CACHE_SECONDS = 60
@@ -43,14 +42,19 @@ class Directory:
 
     def standing(self, message: Message) -> Standing:
         """Raises if Slack cannot say, so that nobody is refused by a passing fault."""
-        if not message.user:
+        return self.standing_of(message.user, message.team)
+
+    def standing_of(self, user: str, posted_from: str = "") -> Standing:
+        """Someone whose account is deactivated, or unknown, is an outsider."""
+        if not user:
             return Standing.BOT
-        user = self._user(message.user)
-        if user.get("is_bot") or message.user == "USLACKBOT":
+        found = self._user(user)
+        if found.get("is_bot") or user == "USLACKBOT":
             return Standing.BOT
-        if user.get("is_stranger") or not self._is_colleague(user, message.team):
+        is_gone = found.get("deleted")
+        if is_gone or found.get("is_stranger") or not self._is_colleague(found, posted_from):
             return Standing.OUTSIDER
-        is_guest = user.get("is_restricted") or user.get("is_ultra_restricted")
+        is_guest = found.get("is_restricted") or found.get("is_ultra_restricted")
         return Standing.GUEST if is_guest else Standing.MEMBER
 
     def groups_of(self, user: str, listed: Iterable[str]) -> tuple[str, ...]:
@@ -68,14 +72,13 @@ class Directory:
         wanted = [each for each in wanted if each in self._cache] + unknown
         return dict(zip(wanted, background.map_all("names", self._name, wanted), strict=True))
 
-    def time_zone(self, user: str) -> timezone | None:
-        """The zone in a person's Slack profile, at its present offset."""
-        with suppress(Refused, Unavailable):
-            found = self._user(user) if user else {}
-            name, offset = text(found.get("tz")), found.get("tz_offset")
-            if name and isinstance(offset, int) and abs(offset) < DAY_SECONDS:
-                return timezone(timedelta(seconds=offset), name)
-        return None
+    def time_zone(self, user: str) -> ZoneInfo | None:
+        """The zone in a person's Slack profile, if it names one. Raises if Slack cannot say."""
+        name = text(self._user(user).get("tz")) if user else ""
+        try:
+            return ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            return None
 
     def channel(self, channel: str, *, fresh: bool = False) -> Channel:
         if fresh:
