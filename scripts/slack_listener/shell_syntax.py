@@ -51,6 +51,7 @@ class _HereDocument(NamedTuple):
 
 
 def commands_in(text: str) -> list[Command]:
+    """Raises Unreadable. The caller limits the text's length."""
     found: list[Command] = []
     _Reader(text, found, depth=0).script()
     return [each for each in found if each.words or each.assigns or each.writes]
@@ -71,8 +72,7 @@ class _Reader:
     def script(self, *, is_substitution: bool = False) -> None:
         command, open_groups, open_cases = self._begin(), 0, 0
         while self._take(_BLANKS) and self._at < len(self._text):
-            is_sum = self._text.startswith("((", self._at) and self._take(_ARITHMETIC)
-            if is_sum or self._redirection(command):
+            if self._arithmetic(command) or self._redirection(command):
                 continue
             operator = self._take(_OPERATOR)
             if operator is None:
@@ -116,6 +116,11 @@ class _Reader:
         if found is None:
             raise Unreadable("a quote is not closed")
         return found[1]
+
+    def _arithmetic(self, command: Command) -> bool:
+        is_found = self._text.startswith("((", self._at) and bool(self._take(_ARITHMETIC))
+        command.assigns |= is_found
+        return is_found
 
     def _redirection(self, command: Command) -> bool:
         found = self._take(_REDIRECTION)
@@ -194,10 +199,7 @@ class _Reader:
         if self._skip("$("):
             return self._substitution()
         if self._skip("${"):
-            self._descend()
-            self._quoted("}")
-            self._depth -= 1
-            return COMPUTED
+            return self._parameter()
         if character == "`":
             self._inner(re.sub(r"\\([`$\\])", r"\1", self._enclosed(_BACKQUOTED))).script()
             return COMPUTED
@@ -207,6 +209,19 @@ class _Reader:
             return character
         self._at += len(escaped)
         return escaped.strip("\n")
+
+    def _parameter(self) -> str:
+        """The rest of a `${…}`. A brace that is quoted or escaped does not close it."""
+        self._descend()
+        while not self._skip("}"):
+            if self._at == len(self._text):
+                raise Unreadable("a brace is not closed")
+            if self._skip('"'):
+                self._quoted('"')
+            elif not self._take(_PLAIN_IN_QUOTES):
+                self._special(is_quoted=False)
+        self._depth -= 1
+        return COMPUTED
 
     def _substitution(self) -> str:
         self._descend()
@@ -228,7 +243,8 @@ class _Reader:
 
 
 def _add(command: Command, word: str) -> None:
-    if word == "{" and command.words[:1] == ["function"]:
+    opens_body = word == "{" and command.words[:1] in (["function"], ["coproc"])
+    if opens_body or (word in _KEYWORDS and command.words == ["time"]):
         command.words.clear()
     elif not command.words and is_assignment(word):
         command.assigns = True

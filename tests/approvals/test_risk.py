@@ -73,6 +73,20 @@ ELSEWHERE = [
     "ssh -p 22 host 'rm -rf /srv'",
     "kubectl exec web -- rm -rf /data",
     """python -c 'import subprocess; subprocess.run(["git", "push", "-f"])'""",
+    "flock -n /tmp/lock git push",
+    "timeout --foreground 5 git push",
+    "sudo -u git git push",
+    "time { git push; }",
+    "bash -Eceu 'git push'",
+    "bash -c -o pipefail 'git push'",
+    "ssh host -t 'rm -rf /srv'",
+    "ssh host -- rm -rf /srv",
+    'echo ${a#"}"}; git push; echo ${a#"}"}',
+    "gh release create v1",
+    "curl -X DELETE https://localhost.example.com/users/1",
+    "curl -X DELETE -e http://localhost https://api.example.com/users/1",
+    "wget --method=DELETE api.example.com/users/1",
+    "python -u -m twine upload dist/*",
     "python - <<END\npsycopg.connect().execute('DROP TABLE x')\nEND",
 ]
 LOCAL = [
@@ -114,6 +128,9 @@ HARMLESS = [
     "uv run pytest -k publish",
     "gh pr checkout delete-cache",
     "curl -X DELETE http://localhost:8000/items/1",
+    "curl -X DELETE -H 'Accept: text/html' -o out.json 127.0.0.1:8000/items/1",
+    "kubectl delete pod web --dry-run=client",
+    "gh release list",
     "source .venv/bin/activate && $PYTHON -m pytest",
 ]
 
@@ -193,6 +210,65 @@ def test_each_kind_of_tool_has_its_rule(call, asks):
 def test_a_command_never_asks_only_if_all_of_it_is_listed(command, asks):
     policy = ApprovalPolicy("always", never_ask=("make test", "git status"))
     assert policy.asks(terminal(command, "HIGH")) == asks
+
+
+@pytest.mark.parametrize(
+    ("entry", "command", "asks"),
+    [
+        ("npm run test", "npm run test -- --watch=false", False),
+        ("uv run python -m pytest", "cd app && uv run python -m pytest -x tests", False),
+        ("uv run --frozen pytest", "uv run --frozen pytest tests", False),
+        ("bash test.sh", "bash test.sh", False),
+        ("uv run", "uv run twine upload dist", True),
+        ("timeout", "timeout 5 make deploy", True),
+        ("uv run sh", "uv run sh -c 'make deploy'", True),
+        ("make test", "((PATH = 1)); make test", True),
+    ],
+)
+def test_an_entry_covers_the_wrapped_command_that_it_names_and_no_other(entry, command, asks):
+    assert ApprovalPolicy("always", never_ask=(entry,)).asks(terminal(command)) == asks
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sudo -E make Deploy",
+        "env -i make Deploy",
+        "docker compose exec -T web make Deploy",
+        "echo make Deploy | sh",
+        "bash -x ./ship.sh now",
+        "source ship.sh",
+        "python3 -u tools/ship.py",
+    ],
+)
+def test_what_always_asks_is_found_however_it_is_started(command):
+    policy = ApprovalPolicy("never", always_ask=("make Deploy", "./ship.sh", "ship.py"))
+    assert policy.asks(terminal(command))
+    assert not policy.asks(terminal(command.replace("Deploy", "test").replace("ship", "test")))
+
+
+def test_listing_a_database_client_makes_nothing_else_ask():
+    policy = SANDBOXED._replace(always_ask=("psql",))
+    assert policy.asks(terminal("psql -c 'select 1'"))
+    assert not policy.asks([Call("1", "think", {}), Call("2", "comment", {"body": "Hi"}, "LOW")])
+    assert not policy.asks(terminal("y", is_input=True))
+    assert not policy.asks(terminal("python -c 'db.execute(select)'"))
+
+
+@pytest.mark.parametrize("level", ["risky", "always", "never"])
+@pytest.mark.parametrize("is_rest_approved", [False, True])
+def test_a_call_that_outlasts_the_turn_asks_unless_its_tool_is_listed(level, is_rest_approved):
+    policy = ApprovalPolicy(
+        level,
+        unasked=frozenset({"schedule"}),
+        is_rest_approved=lambda: is_rest_approved,
+        outlasts_turn=lambda call: "every" in call.arguments,
+    )
+    recurring = [Call("1", "schedule", {"every": "day"}, "LOW")]
+    assert policy.name != "never"
+    assert policy.asks(recurring)
+    assert not policy.asks([Call("1", "schedule", {"at": "noon"}, "LOW")])
+    assert not policy._replace(never_ask=("schedule",)).asks(recurring)
 
 
 @pytest.mark.parametrize("level", ["risky", "never"])

@@ -11,10 +11,16 @@ def names(text: str) -> frozenset[str]:
 
 
 USUAL_DEFAULT_BRANCHES = names("main master trunk")
-FILE_DATABASE_CLIENTS = names("sqlite3 sqlite duckdb")
-DATABASE_CLIENTS = FILE_DATABASE_CLIENTS | names(
-    "psql pgcli mysql mariadb mycli sqlcmd sqlplus usql clickhouse clickhouse-client cockroach"
-    " cqlsh snowsql trino bq mongo mongosh redis-cli valkey-cli dbshell"
+# These stand for a client that is not known. No entry of a channel's list can name them.
+ANY_CLIENT, ANY_FILE_CLIENT = "any client", "any file client"
+FILE_DATABASE_CLIENTS = names("sqlite3 sqlite duckdb") | {ANY_FILE_CLIENT}
+DATABASE_CLIENTS = (
+    FILE_DATABASE_CLIENTS
+    | {ANY_CLIENT}
+    | names(
+        "psql pgcli mysql mariadb mycli sqlcmd sqlplus usql clickhouse clickhouse-client cockroach"
+        " cqlsh snowsql trino bq mongo mongosh redis-cli valkey-cli dbshell"
+    )
 )
 DESTRUCTIVE_QUERY = re.compile(
     r"\b(drop\s++(table|database|schema|index|view|column|user|role|keyspace|materialized)"
@@ -44,7 +50,7 @@ PROGRAMS = frozenset(
         *_REMOTE_VERBS,
         *DATABASE_CLIENTS,
         *_MACHINE_PROGRAMS,
-        *names("git dropdb curl rm dd find ssh"),
+        *names("git dropdb curl wget rm dd find ssh"),
     }
 )
 
@@ -58,11 +64,17 @@ DESTRUCTIVE_TEXT = re.compile(
     re.IGNORECASE,
 )
 
-_GIT_OPTIONS_WITH_VALUES = names("-C -c --git-dir --work-tree --namespace")
+_GIT_OPTIONS_WITH_VALUES = names("-C -c --git-dir --work-tree --namespace --config-env")
 _PUSH_OPTIONS_WITH_VALUES = names("-o --push-option --repo --receive-pack --exec")
 _TEXT_OPTIONS = names("-t --title -b --body -m --message --search -S --label")
 _WIDE_PUSH = re.compile(r"-[a-z]{0,9}[fd]|--(for|de|mi|pru|al|br)")  # Git takes any unique start.
-_LOOPBACK = re.compile(r"(https?://)?(localhost|127\.0\.0\.1)\b")
+_HTTP_OPTIONS_WITH_VALUES = names(
+    "-X --request --method -H --header -d --data --data-raw --data-binary --json -u --user -b"
+    " --cookie -o --output -O -w --write-out -m --max-time -e --referer -A --user-agent"
+)
+_HTTP_DELETE = re.compile(r"(?i)(^| )(-[a-z]{0,9}X ?|--(request|method)[ =])DELETE\b")
+_LOOPBACK = re.compile(rf"(https?://)?(localhost|127\.0\.0\.1|\[::1])(:[\d{COMPUTED}]+)?([/?]|$)")
+_DRY_RUNS = names("--help --dry-run --dry-run=client --dry-run=server --dryrun")
 
 
 def base_name(path: str) -> str:
@@ -89,9 +101,9 @@ def acts_elsewhere(command: Command, default_branches: Collection[str]) -> bool:
         return verb == "push" and _is_risky_push(rest, default_branches)
     if is_database_client(command.words) and program not in FILE_DATABASE_CLIENTS:
         return _has_destructive_query(command) or _has_remote_verb(program, arguments)
-    if program == "curl":
-        return _deletes(arguments) and not any(map(_LOOPBACK.match, arguments))
-    if program == "gh" and _deletes(arguments):
+    if program in ("curl", "wget"):
+        return _deletes(arguments) and not _is_all_loopback(arguments)
+    if program in ("gh", "glab") and (_deletes(arguments) or _releases(arguments)):
         return True
     return program == "dropdb" or _has_remote_verb(program, arguments)
 
@@ -101,9 +113,8 @@ def destroys_locally(command: Command) -> bool:
     program, arguments = base_name(command.words[0]), command.words[1:]
     match program:
         case "rm":
-            return _has_flag(arguments, "rR", "--recursive") and _has_flag(
-                arguments, "f", "--force"
-            )
+            is_recursive = _has_flag(arguments, "rR", "--recursive")
+            return is_recursive and _has_flag(arguments, "f", "--force")
         case "git":
             verb, rest = _git_verb(arguments)
             is_forced_clean = verb == "clean" and _has_flag(rest, "f", "--force")
@@ -123,7 +134,7 @@ def _has_destructive_query(command: Command) -> bool:
 
 def _has_remote_verb(program: str, arguments: Sequence[str]) -> bool:
     verbs = _REMOTE_VERBS.get(program)
-    if not verbs or "--help" in arguments or "--dry-run" in arguments:
+    if not verbs or not _DRY_RUNS.isdisjoint(arguments):
         return False
     words = operands(arguments, _TEXT_OPTIONS)
     if program in ("docker", "podman") and {"volume", "rm"} <= set(words):
@@ -136,9 +147,18 @@ def _has_remote_verb(program: str, arguments: Sequence[str]) -> bool:
 
 
 def _deletes(arguments: Sequence[str]) -> bool:
-    return bool(
-        re.search(r"(?i)(^| )(-[a-z]{0,9}X ?|--(request|method)[ =])DELETE\b", " ".join(arguments))
-    )
+    return bool(_HTTP_DELETE.search(" ".join(arguments)))
+
+
+def _releases(arguments: Sequence[str]) -> bool:
+    return operands(arguments, ("-R", "--repo"))[:2] == ["release", "create"]
+
+
+def _is_all_loopback(arguments: Sequence[str]) -> bool:
+    """Any word that is not known to be an option's value may be an address."""
+    words = operands(arguments, _HTTP_OPTIONS_WITH_VALUES)
+    addresses = [each for each in words if each != "DELETE"]  # It follows `-sX`, for one.
+    return bool(addresses) and all(map(_LOOPBACK.match, addresses))
 
 
 def _has_flag(arguments: Sequence[str], letters: str, long_form: str) -> bool:
@@ -154,7 +174,7 @@ def _git_verb(arguments: Sequence[str]) -> tuple[str, Sequence[str]]:
 
 
 def _is_risky_push(arguments: Sequence[str], default_branches: Collection[str]) -> bool:
-    """Only a plain push to a named branch, other than the default one, is not."""
+    """Only a plain push to a named branch, other than the default one, is safe."""
     if {"--dry-run", "-n", "--help"} & set(arguments):
         return False
     refspecs = operands(arguments, _PUSH_OPTIONS_WITH_VALUES)[1:]

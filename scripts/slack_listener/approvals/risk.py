@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from slack_listener.agent.events import Call
 from slack_listener.agent.interface import Isolation
-from slack_listener.approvals import effects, runs
+from slack_listener.approvals import effects, lists, runs
 from slack_listener.approvals.runs import Run
-from slack_listener.shell_syntax import COMPUTED, Command, Unreadable
+from slack_listener.shell_syntax import Unreadable
 
 HARMLESS_TOOLS = frozenset({"finish", "think", "invoke_skill"})
 _QUERY_ARGUMENTS = frozenset({"sql", "query", "queries", "statement", "statements"})
@@ -19,20 +19,20 @@ class ApprovalPolicy(NamedTuple):
     level: str  # `risky`, `always` or `never`.
     unasked: frozenset[str] = frozenset()  # These further tools only read, and ask at no level.
     is_sandboxed: bool = False
-    contained: frozenset[str] = (
-        frozenset()
-    )  # The tick limits what these tools do, so none is risky.
+    contained: frozenset[str] = frozenset()  # The tick limits these tools, so none is risky.
     never_ask: tuple[str, ...] = ()  # Both lists hold tools, and commands by their first words.
     always_ask: tuple[str, ...] = ()
     default_branches: Callable[[], Collection[str]] = tuple
     is_rest_approved: Callable[[], bool] = bool  # This can turn false while the agent works.
+    # A call whose effect goes on after the turn asks at any level, unless `never_ask` has its tool.
+    outlasts_turn: Callable[[Call], bool] | None = None
 
     @property
     def name(self) -> str:
         """The level at which a back end must stop for a judgement."""
         if not self._asks_only_as_listed:
             return self.level
-        return "risky" if self.always_ask else "never"
+        return "risky" if self.always_ask or self.outlasts_turn else "never"
 
     @property
     def _asks_only_as_listed(self) -> bool:
@@ -41,7 +41,7 @@ class ApprovalPolicy(NamedTuple):
     @property
     def patterns(self) -> Mapping[str, str]:
         """Something here is in every call that may ask, though most that match do not."""
-        listed = (each.split()[0] for each in self.always_ask)
+        listed = lists.programs_in(self.always_ask)
         words = "|".join(map(re.escape, sorted({*effects.PROGRAMS, *listed})))
         return {
             "judged program": rf"(?<!\w)({words})(?!\w)",
@@ -54,34 +54,26 @@ class ApprovalPolicy(NamedTuple):
         return any(self._asks(call) for call in calls if call.tool != "finish")
 
     def _asks(self, call: Call) -> bool:
+        is_spared = call.tool in self.never_ask
         if call.tool in self.always_ask:
+            return True
+        if self.outlasts_turn and self.outlasts_turn(call) and not is_spared:
             return True
         if self._asks_only_as_listed and not self.always_ask:
             return False
         try:
-            found = _runs_of(call)
+            found = _runs_of(call, lists.programs_in(self.always_ask))
         except Unreadable:
-            return bool(self.always_ask) or call.tool not in self.never_ask
-        if any(_may_be(each, run.command) for each in self.always_ask for run in found):
+            return bool(self.always_ask) or not is_spared
+        if any(lists.may_be_listed(run, self.always_ask) for run in found):
             return True
-        if self._asks_only_as_listed or call.tool in {
-            *HARMLESS_TOOLS,
-            *self.unasked,
-            *self.never_ask,
-        }:
+        is_harmless = call.tool in HARMLESS_TOOLS or call.tool in self.unasked
+        if self._asks_only_as_listed or is_spared or is_harmless:
             return False
-        unlisted = [run for run in found if not self._never_asks(run)]
+        unlisted = [run for run in found if not lists.is_surely_listed(run, self.never_ask)]
         if found and not unlisted and self.never_ask and _is_command(call):
             return False
         return self.level == "always" or self._is_risky(call, unlisted)
-
-    def _never_asks(self, run: Run) -> bool:
-        """A variable or a redirection can make a listed command do something else."""
-        command = run.command
-        if command.assigns or command.writes or run.is_guess:
-            return False
-        listed = (each.split() for each in ("cd", *self.never_ask))
-        return any(command.words[: len(words)] == words for words in listed)
 
     def _is_risky(self, call: Call, found: Sequence[Run]) -> bool:
         if call.tool in self.contained or call.is_read_only:
@@ -113,9 +105,9 @@ def _is_command(call: Call) -> bool:
     return call.tool == "terminal" and not call.arguments.get("is_input")
 
 
-def _runs_of(call: Call) -> list[Run]:
+def _runs_of(call: Call, listed: Collection[str]) -> list[Run]:
     if _is_command(call):
-        return runs.runs_in(str(call.arguments.get("command", "")))
+        return runs.runs_in(str(call.arguments.get("command", "")), listed)
     if call.tool == "file_editor" or call.is_read_only:
         return []
     # This is input for a running program, or for an MCP server. Either may be on another machine.
@@ -127,26 +119,18 @@ def _runs_of(call: Call) -> list[Run]:
     if sum(len(text) for _, text in texts) > runs.LONGEST_CHARACTERS:
         raise Unreadable("it is too long")
     commands = " ".join(text for name, text in texts if name in _COMMAND_ARGUMENTS)
-    queries = Run(Command(["psql"], inputs=[text for _, text in texts]), is_guess=True)
+    queries = runs.queries_in([text for _, text in texts])
     return [queries, *runs.guesses_in(commands, is_remote=True)]
 
 
-def _may_be(entry: str, command: Command) -> bool:
-    """Options may come between the listed words, and a computed word may be any of them."""
-    program, *wanted = entry.split()
-    if not command.words or effects.base_name(command.words[0]) != effects.base_name(program):
-        return False
-    arguments = iter(command.words[1:])
-    return all(any(each == word or COMPUTED in each for each in arguments) for word in wanted)
-
-
-def _texts(value: object, name: str = "") -> Iterator[tuple[str, str]]:
-    """Every string in the arguments, with the name of the argument that holds it."""
-    if isinstance(value, str):
-        yield name, value
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from _texts(each, str(key).lower())
-    elif isinstance(value, list):
-        for each in value:
-            yield from _texts(each, name)
+def _texts(arguments: object) -> Iterator[tuple[str, str]]:
+    """Every string in the arguments, at any depth, with the name of the argument that holds it."""
+    waiting = [("", arguments)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, str):
+            yield name, value
+        elif isinstance(value, dict):
+            waiting += [(str(key).lower(), each) for key, each in reversed(value.items())]
+        elif isinstance(value, list):
+            waiting += [(name, each) for each in reversed(value)]

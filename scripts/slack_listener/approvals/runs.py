@@ -1,46 +1,45 @@
 """All that a command line runs, through wrappers, inner shells and other machines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from slack_listener.approvals import effects
-from slack_listener.shell_syntax import COMPUTED, Command, Unreadable, commands_in, is_assignment
+from slack_listener.approvals import effects, wrappers
+from slack_listener.shell_syntax import COMPUTED, Command, Unreadable, commands_in
 
 LONGEST_CHARACTERS = 100_000
 WORK_CHARACTERS = 5 * LONGEST_CHARACTERS  # Text counts again for each wrapper or shell around it.
 DEEPEST_WRAPPING = 20
 GUESSED_WORDS = 24
 
-SHELLS = effects.names("sh bash zsh dash ash ksh fish su source .")
-_WRAPPERS = effects.names(
-    "env sudo doas xargs parallel timeout time nice ionice nohup setsid stdbuf command builtin exec"
-    " coproc flock chroot strace busybox watch npx bunx uvx xvfb-run sshpass dotenv"
-)
-# These run a command that follows one of the words.
-_LAUNCHERS = effects.names("uv poetry pipenv pdm hatch pipx conda bundle npm pnpm yarn aws-vault")
-_LAUNCH_WORDS = effects.names("run exec dlx")
-_REMOTE_LAUNCHERS = effects.names("docker podman docker-compose kubectl oc heroku")
-_TEXT_PROGRAMS = effects.names("grep egrep fgrep rg ag echo printf sed awk cat ls wc head tail")
 _STARTS_PROCESS = re.compile(
     r"subprocess|child_process|\b(system|popen|exec\w{0,8}|spawn\w{0,8})\("
 )
 _SENDS_QUERY = re.compile(r"\.(execute\w{0,8}|query)\(")
-_INTERPRETER = re.compile(r"(python|node|ruby|perl|php|deno|bun)[\d.]*")
 
 
 class Run(NamedTuple):
     command: Command
     is_remote: bool = False  # It runs on another machine, or in a container.
     is_guess: bool = False  # These are words that were found in text which may be run.
+    wrapping: tuple[str, ...] = ()  # The words before its own on the line, such as `uv run`.
 
 
-def runs_in(text: str, *, is_remote: bool = False) -> list[Run]:
-    """Raises Unreadable. The time taken is linear in the text's length."""
+def runs_in(text: str, listed: Collection[str] = ()) -> list[Run]:
+    """`listed` names further programs to look for in wrappers.
+
+    Raises Unreadable. The time taken is linear in the text's length.
+    """
     if len(text) > LONGEST_CHARACTERS:
         raise Unreadable("it is too long")
-    return list(_Walk(text).script(text, is_remote, depth=0))
+    return list(_Walk(text, listed).script(text, is_remote=False, depth=0))
+
+
+def queries_in(texts: list[str], *, is_remote: bool = False, on_file: bool = False) -> Run:
+    """Text that may reach a database, through a client that is not known."""
+    client = effects.ANY_FILE_CLIENT if on_file else effects.ANY_CLIENT
+    return Run(Command([client], inputs=texts), is_remote, is_guess=True)
 
 
 def guesses_in(text: str, *, is_remote: bool) -> Iterator[Run]:
@@ -53,7 +52,8 @@ def guesses_in(text: str, *, is_remote: bool) -> Iterator[Run]:
 
 
 class _Walk:
-    def __init__(self, whole: str) -> None:
+    def __init__(self, whole: str, listed: Collection[str]) -> None:
+        self._listed = listed
         self._whole = whole
         self._work_left = WORK_CHARACTERS
         self._written: set[str] = set()
@@ -66,49 +66,43 @@ class _Walk:
             copies = each.words[1:] if each.words[:1] == ["tee"] else []
             self._written.update(map(effects.base_name, [*each.writes, *copies]))
         for each in commands:
-            yield from self._command(each, is_remote, depth)
+            yield from self._run(Run(each, is_remote), depth)
 
     def _spend(self, characters: int, depth: int) -> None:
         self._work_left -= characters
         if self._work_left < 0 or depth > DEEPEST_WRAPPING:
             raise Unreadable("it is nested too deeply")
 
-    def _command(self, command: Command, is_remote: bool, depth: int) -> Iterator[Run]:
-        self._spend(sum(map(len, [*command.words, *command.inputs, *command.reads])), depth)
-        yield Run(command, is_remote)
+    def _run(self, run: Run, depth: int) -> Iterator[Run]:
+        command, is_remote = run.command, run.is_remote
+        texts = [*command.words, *command.inputs, *command.reads]
+        self._spend(len(texts) + sum(map(len, texts)), depth)
+        yield run
         if not command.words:
             return
         program, arguments = effects.base_name(command.words[0]), command.words[1:]
         if COMPUTED in program or program in self._written:
             yield from self._guess(self._whole, is_remote)
-        if program in SHELLS:
+        if program in wrappers.SHELLS:
             yield from self._shell(command, is_remote, depth + 1)
         elif program in ("eval", "trap"):
             yield from self.script(" ".join(arguments), is_remote, depth + 1)
         elif program == "ssh":
-            remote = " ".join(_after_host(arguments)) or "sh"
-            yield from self._command(replace(command, words=["sh", "-c", remote]), True, depth + 1)
+            remote = replace(command, words=["sh", "-c", wrappers.ssh_line(arguments) or "sh"])
+            yield from self._run(Run(remote, is_remote=True), depth + 1)
         elif effects.is_database_client(command.words) and self._is_fed(command):
             yield from self._queries(self._whole, program, is_remote)
-        elif _INTERPRETER.fullmatch(program) and arguments[:1] != ["-m"]:
+        elif wrappers.runs_code(command.words):
             yield from self._code(command, is_remote)
         else:
-            is_remote = is_remote or program in _REMOTE_LAUNCHERS
-            for words in _wrapped(program, arguments):
-                is_line = " " in words[0] and program in ("env", "watch", "parallel", "flock")
-                inner = ["sh", "-c", " ".join(words)] if is_line else words
-                yield from self._command(replace(command, words=inner), is_remote, depth + 1)
+            for words in wrappers.started_by(command.words, self._listed):
+                yield from self._run(_inner(run, words), depth + 1)
 
     def _shell(self, command: Command, is_remote: bool, depth: int) -> Iterator[Run]:
-        arguments = command.words[1:]
-        flags = (
-            at for at, each in enumerate(arguments) if re.fullmatch(r"-[a-z]{0,9}c[a-z]?", each)
-        )
-        after_flag = arguments[next(flags, len(arguments)) + 1 :]
-        lines = effects.operands(after_flag)[:1]
-        for text in lines or command.inputs:
+        line = wrappers.shell_line(command.words[1:])
+        for text in command.inputs if line is None else [line]:
             yield from self.script(text, is_remote, depth)
-        if self._is_fed(command) or (lines and command.inputs):
+        if self._is_fed(command) or (line is not None and command.inputs):
             yield from self._guess(self._whole, is_remote)
 
     def _code(self, command: Command, is_remote: bool) -> Iterator[Run]:
@@ -140,9 +134,9 @@ class _Walk:
                     yield from self._queries(text, program, is_remote)
 
     def _queries(self, text: str, client: str, is_remote: bool) -> Iterator[Run]:
-        client = "sqlite3" if client in effects.FILE_DATABASE_CLIENTS else "psql"
-        if self._is_new(text, client, is_remote):
-            yield Run(Command([client], inputs=[text]), is_remote, is_guess=True)
+        on_file = client in effects.FILE_DATABASE_CLIENTS
+        if self._is_new(text, "queries on a file" if on_file else "queries", is_remote):
+            yield queries_in([text], is_remote=is_remote, on_file=on_file)
 
     def _is_new(self, text: str, judged_as: str, is_remote: bool) -> bool:
         """Many commands may be fed the whole text, and it is judged only once."""
@@ -151,59 +145,12 @@ class _Walk:
         return is_new
 
 
-def _wrapped(program: str, arguments: list[str]) -> Iterator[list[str]]:
-    """The commands that this one starts, each with at least one word."""
-    if program == "find":
-        inner: list[str] | None = None
-        for word in [*arguments, ";"]:
-            if inner is None:
-                inner = [] if word in ("-exec", "-execdir", "-ok", "-okdir") else None
-            elif word in (";", "+"):
-                yield inner or ["true"]
-                inner = None
-            else:
-                inner.append(word.replace("{}", COMPUTED))
-        return
-    if program in _LAUNCHERS | _REMOTE_LAUNCHERS:
-        launches = (at for at, each in enumerate(arguments) if each in _LAUNCH_WORDS)
-        arguments = arguments[next(launches, len(arguments)) + 1 :]
-    elif program == "git" and "foreach" in effects.operands(arguments)[:2]:
-        arguments = ["sh", "-c", " ".join(arguments[arguments.index("foreach") + 1 :])]
-    elif not (program in _WRAPPERS or _INTERPRETER.fullmatch(program)):
-        return
-    if program == "command" and arguments[:1] in (["-v"], ["-V"]):
-        return
-    if program in _REMOTE_LAUNCHERS:  # Its options, and the container's name, come in any order.
-        starts = (at for at, each in enumerate(arguments) if _is_program(effects.base_name(each)))
-        arguments = arguments[next(starts, len(arguments)) :]
-    has_operand = program in ("timeout", "flock", "chroot", "aws-vault")
-    words = _from_program(arguments, skipped_operands=int(has_operand))
-    if words:
-        yield [*words, COMPUTED] if program in ("xargs", "parallel") else words
-
-
-def _from_program(arguments: list[str], skipped_operands: int) -> list[str]:
-    """Skip a wrapper's own words. One after an option is its value, unless it names a program."""
-    may_be_value = False
-    for at, word in enumerate(arguments):
-        if word.startswith("-") or is_assignment(word):
-            may_be_value = word.startswith("-") and word != "--" and "=" not in word
-        elif skipped_operands and not may_be_value:
-            skipped_operands -= 1
-        elif not may_be_value or _is_program(effects.base_name(word.split(" ")[0])):
-            return arguments[at:]
-        else:
-            may_be_value = False
-    return []
-
-
-def _is_program(name: str) -> bool:
-    known = (effects.PROGRAMS, SHELLS, _WRAPPERS, _LAUNCHERS, _TEXT_PROGRAMS)
-    return any(name in each for each in known) or bool(_INTERPRETER.fullmatch(name))
-
-
-def _after_host(arguments: Sequence[str]) -> Sequence[str]:
-    at = 0
-    while at < len(arguments) and arguments[at].startswith("-"):
-        at += 2 if re.fullmatch(r"-\w{0,9}[BbcDEeFIiJLlmOopRSWw]", arguments[at]) else 1
-    return arguments[at + 1 :]
+def _inner(outer: Run, words: list[str]) -> Run:
+    """A command that `outer` starts. It shares that one's input and redirections."""
+    typed = outer.command.words
+    is_as_typed = typed[-len(words) :] == words
+    return Run(
+        replace(outer.command, words=words),
+        outer.is_remote or effects.base_name(typed[0]) in wrappers.REMOTE_LAUNCHERS,
+        wrapping=(*outer.wrapping, *typed[: -len(words)]) if is_as_typed else (),
+    )
