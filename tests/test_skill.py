@@ -4,12 +4,12 @@ import functools
 import os
 import re
 import subprocess
-import tomllib
 from pathlib import Path
 
 import pytest
 import skills_ref
 
+import slack_listener
 from slack_listener.settings import DEFINITIONS
 
 ROOT = Path(__file__).parents[1]
@@ -41,7 +41,7 @@ def test_plugin_loads_with_its_own_manifest_and_every_command():
     from openhands.sdk.plugin import Plugin
 
     plugin = Plugin.load(PLUGIN)
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    version = slack_listener.__version__
     assert (plugin.name, plugin.version) == ("slack-reply", version)
     assert sorted(command.name for command in plugin.commands) == COMMANDS
     assert all(each.description and "$ARGUMENTS" in each.content for each in plugin.commands)

@@ -21,7 +21,7 @@ class Wanted(NamedTuple):
 
     @property
     def reads_private_channels(self) -> bool:
-        return self.private_channels or self.settings.scope in ("all-joined", "all-accessible")
+        return self.private_channels or self.settings.reads_all_joined
 
     @property
     def opens_socket(self) -> bool:
