@@ -19,6 +19,7 @@ import requests
 
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.json_api import JsonApi, with_retries
+from slack_listener.state.store import Change
 
 # The runner's limits.
 VALUE_BYTES = 64_000  # The limit is 65,536.
@@ -84,10 +85,15 @@ class KvStore:
 
         return with_retries(attempt)
 
-    def put(self, key: str, value: bytes) -> None:
+    def put(self, key: str, value: bytes, *also: Change) -> None:
         operations = _writes(key, value)
-        # Clearing every unused part unseen is cheaper than asking what the old value had.
-        operations += _deletes(_part_names(key)[len(operations) - 1 :])
+        unused_parts = _part_names(key)[len(operations) - 1 :]
+        for other, content in also:
+            operations += _deletes([_name(other)]) if content is None else _writes(other, content)
+        if len(operations) > BATCH_OPERATIONS:
+            raise ValueError(f"The changes with {key} are too large for the runner's KV store.")
+        # Clearing the unused parts unseen is cheaper than asking what the old value had.
+        operations += _deletes(unused_parts[: BATCH_OPERATIONS - len(operations)])
         with_retries(lambda: self._write(operations))
 
     def delete(self, key: str) -> None:

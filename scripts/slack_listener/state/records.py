@@ -1,7 +1,7 @@
 """Typed records over a store, each wrapped with its format version."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -43,8 +43,16 @@ class Records:
         except msgspec.DecodeError as error:
             raise SetupError(f"The stored record {key} is damaged: {error}.") from error
 
-    def put(self, key: str, record: object) -> None:
-        self._store.put(key, msgspec.json.encode({"format": FORMAT, "record": record}))
+    def put(
+        self,
+        key: str,
+        record: object,
+        adding: Mapping[str, object] | None = None,
+        deleting: Iterable[str] = (),
+    ) -> None:
+        """New records can be added, and small ones deleted, in the same all-or-nothing call."""
+        added = ((name, _wrapped(each)) for name, each in (adding or {}).items())
+        self._store.put(key, _wrapped(record), *added, *((name, None) for name in deleting))
 
     def create(self, key: str, record: object) -> bool:
         # The writer's mark lets a store tell, by reading back, whose write it holds.
@@ -54,3 +62,7 @@ class Records:
     def is_first(self, key: str, who: str) -> bool:
         """Whether `who` was the first to ask about this key. Asking again gives the same answer."""
         return self.create(key, who) or self.get(key, str) == who
+
+
+def _wrapped(record: object) -> bytes:
+    return msgspec.json.encode({"format": FORMAT, "record": record})

@@ -2,12 +2,15 @@
 
 import sqlite3
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
 from slack_listener.errors import SetupError, Unavailable
+from slack_listener.state.store import Change
 
 FILE_NAME = "state.db"
 BUSY_SECONDS = 10
@@ -41,8 +44,14 @@ class SqliteStore:
         rows = self._run("INSERT OR IGNORE INTO records VALUES (?, ?) RETURNING 1", key, value)
         return bool(rows)
 
-    def put(self, key: str, value: bytes) -> None:
-        self._run("INSERT OR REPLACE INTO records VALUES (?, ?)", key, value)
+    def put(self, key: str, value: bytes, *also: Change) -> None:
+        changes = [(key, value), *also]
+        with self._connection() as database, database:  # It commits, or rolls back.
+            database.execute("BEGIN IMMEDIATE")
+            written = [change for change in changes if change[1] is not None]
+            database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", written)
+            deleted = [(name,) for name, content in changes if content is None]
+            database.executemany("DELETE FROM records WHERE key = ?", deleted)
 
     def delete(self, key: str) -> None:
         self._run("DELETE FROM records WHERE key = ?", key)
@@ -56,6 +65,11 @@ class SqliteStore:
             self._database.close()
 
     def _run(self, statement: str, *parameters: str | bytes) -> list[Any]:
+        with self._connection() as database:
+            return [row[0] for row in database.execute(statement, parameters)]
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         if self._file_identity() != self._opened:
             # SQLite would carry on in the old file, unseen by ticks that have opened the new one.
             raise SetupError(
@@ -64,7 +78,7 @@ class SqliteStore:
             )
         try:
             with self._lock:
-                return [row[0] for row in self._database.execute(statement, parameters)]
+                yield self._database
         except sqlite3.Error as error:
             raise self._explain(error) from error
 

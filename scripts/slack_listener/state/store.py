@@ -2,11 +2,16 @@
 
 from typing import Protocol
 
+SMALL_BYTES = 30_000
+
+type Change = tuple[str, bytes | None]  # A key with its value, or with None to delete it.
+
 
 class Store(Protocol):
     """JSON values by key, safe to share between threads.
 
-    `create` is the only atomic step. Faults raise `Unavailable` or `SetupError`.
+    `create` is the only step that depends on what is stored.
+    Faults raise `Unavailable` or `SetupError`.
     """
 
     def get(self, key: str) -> bytes | None: ...
@@ -17,7 +22,11 @@ class Store(Protocol):
         Racing values must differ: a store may read back to learn who won.
         """
 
-    def put(self, key: str, value: bytes) -> None: ...
+    def put(self, key: str, value: bytes, *also: Change) -> None:
+        """Write a key, and make the other changes with it: all of them or none.
+
+        Those may write new keys, and delete keys whose values are under `SMALL_BYTES`.
+        """
 
     def delete(self, key: str) -> None:
         """Remove a key, present or not."""

@@ -15,8 +15,10 @@ from functools import partial
 
 from msgspec import Struct
 
+from slack_listener.audit.log import AuditLog
 from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError
+from slack_listener.redaction import Mask
 from slack_listener.slack.message import Identity, Message
 from slack_listener.state.leases import Lease, Leases
 from slack_listener.state.presence import Presence
@@ -42,9 +44,15 @@ class Header(Struct):
 
 class Ledger:
     def __init__(
-        self, store: Store, clock: Clock, lease_seconds: float, presence: Presence | None = None
+        self,
+        store: Store,
+        clock: Clock,
+        lease_seconds: float,
+        presence: Presence | None = None,
+        mask: Mask | None = None,
     ) -> None:
         self.records = Records(store)
+        self.audit = AuditLog(self.records, clock, mask or Mask())
         self.leases = Leases(self.records, clock, lease_seconds, presence)
         self.spending = Spending(self.records)
         self.rates = Rates(self.records)
@@ -163,6 +171,8 @@ class Ledger:
             "spend": day(now),
             "failed": day(now - DAY_SECONDS),
             "twin": day(now - DAY_SECONDS),
+            "alert": hour(now - HOUR_SECONDS),
+            "repeat": day(now - 2 * DAY_SECONDS),
         }
         for kind, date in kept_from.items():
             yield from (key for key in self.records.keys(f"{kind}:") if key < f"{kind}:{date}")
