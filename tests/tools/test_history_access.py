@@ -36,7 +36,7 @@ def request(channel, user="U1", bot_id="", from_bot=False, retry=0):
     return Request(message.ts, origin, message, Decision(Reason.MENTION, from_bot=from_bot), 0)
 
 
-def may_read(origin, place, listed, target, allowed):
+def may_read(origin, place, listed, target, allowed, is_in=True):
     here = {
         "own dm": Channel("D1", dm_user="U1"),
         "another's dm": Channel("D1", dm_user="U2"),
@@ -54,7 +54,7 @@ def may_read(origin, place, listed, target, allowed):
     assert access.refusal_by_settings(grant, here.id) == ""
     return not (
         access.refusal_by_settings(grant, target.id)
-        or access.refusal_by_facts(grant, ME, here, target)
+        or access.refusal_by_facts(grant, ME, here, target, lambda *_: is_in)
     )
 
 
@@ -63,6 +63,7 @@ def test_another_channel_is_readable_only_when_every_condition_holds():
     for row in itertools.product(*tables):
         expected = all(table[case] for table, case in zip(tables, row, strict=True))
         assert may_read(*row) == expected, row
+        assert may_read(*row, is_in=False) == (expected and not row[3].is_private), row
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Who and what is in the workspace."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from slack_listener import background, logs
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
-from slack_listener.slack.client import Client, Refused, required, scopes_of
-from slack_listener.slack.decoding import Json, mapping, sequence, text
+from slack_listener.slack.client import Client, Refused, next_cursor, required, scopes_of
+from slack_listener.slack.decoding import Json, mapping, mappings, sequence, text
 from slack_listener.slack.message import (
     Channel,
     Identity,
@@ -32,6 +32,7 @@ class Directory:
         self._me: Identity | None = None
         self._cache: dict[str, tuple[float, Json]] = {}
         self._groups: dict[str, tuple[float, frozenset[str]]] = {}
+        self._handles: tuple[float, dict[str, str]] | None = None
         self._asking: dict[str, Future[Json]] = {}
         self._lock = threading.Lock()
 
@@ -57,6 +58,13 @@ class Directory:
         is_guest = found.get("is_restricted") or found.get("is_ultra_restricted")
         return Standing.GUEST if is_guest else Standing.MEMBER
 
+    def is_deactivated(self, user: str) -> bool:
+        return bool(self._user(user).get("deleted"))
+
+    def workspaces_of(self, user: str) -> set[str]:
+        """In an Enterprise Grid, a public channel is open only to its own workspace's people."""
+        return set(_workspaces(self._user(user)))
+
     def groups_of(self, user: str, listed: Iterable[str]) -> tuple[str, ...]:
         """The user groups in a list that have this person. A passing fault raises."""
         return tuple(each for each in filter(is_user_group, listed) if user in self._members(each))
@@ -64,6 +72,20 @@ class Directory:
     def read_group(self, group: str) -> frozenset[str]:
         data = self._client.call("usergroups.users.list", usergroup=group)
         return frozenset(map(text, required("usergroups.users.list", data, "users", list)))
+
+    def group_handles(self, groups: Collection[str]) -> dict[str, str]:
+        """What people type for these user groups. Without `usergroups:read` there are none."""
+        if not (groups and self.me.may("usergroups:read")):
+            return {}
+        if self._handles is None or self._clock.steady() - self._handles[0] > CACHE_SECONDS:
+            handles: dict[str, str] = {}
+            with suppress(Refused, Unavailable):
+                for team_id in self._client.team_ids():
+                    listed = self._client.call("usergroups.list", team_id=team_id)
+                    for each in mappings(listed.get("usergroups")):
+                        handles[text(each.get("id"))] = text(each.get("handle"))
+            self._handles = self._clock.steady(), handles
+        return {each: self._handles[1][each] for each in groups if self._handles[1].get(each)}
 
     def names(self, users: Iterable[str]) -> dict[str, str]:
         """Names for as many of these as can be had quickly. The rest keep their ids."""
@@ -84,6 +106,20 @@ class Directory:
         if fresh:
             self._cache.pop(channel, None)
         return _channel(self._look_up("conversations.info", "channel", channel))
+
+    def has_outsiders(self, channel: str) -> bool:
+        """Whether another organisation reads a channel now. Judge a direct message by its asker."""
+        return not is_direct(channel) and self.channel(channel, fresh=True).has_outsiders
+
+    def is_in_channel(self, user: str, channel: str) -> bool:
+        """It is never cached, so someone who is removed loses access at once."""
+        method, cursor = "conversations.members", None
+        while cursor != "":
+            data = self._client.call(method, channel=channel, limit=999, cursor=cursor)
+            if user in required(method, data, "members", list):
+                return True
+            cursor = next_cursor(data)
+        return False
 
     def expect_channel(self, channel: str) -> None:
         """Begin a look-up that will soon be needed. If it fails, whoever needs it asks again."""
@@ -127,7 +163,7 @@ class Directory:
         organisations = (in_grid.get("enterprise_id"), user.get("enterprise_id"))
         if me.enterprise and me.enterprise in organisations:
             return True
-        teams = [user.get("team_id"), *sequence(in_grid.get("teams"))]
+        teams = _workspaces(user)
         return me.team in teams and posted_from in ("", me.enterprise, *teams)
 
     def _identify(self) -> Identity:
@@ -181,6 +217,11 @@ class Directory:
             return self._asking[key]
 
 
+def _workspaces(user: Json) -> list[str]:
+    teams = (user.get("team_id"), *sequence(mapping(user.get("enterprise_user")).get("teams")))
+    return list(filter(None, map(text, teams)))
+
+
 def _channel(raw: Json) -> Channel:
     is_dm = bool(raw.get("is_im"))
     return Channel(
@@ -188,7 +229,8 @@ def _channel(raw: Json) -> Channel:
         name=text(raw.get("name")),
         team=text(raw.get("context_team_id")),
         is_member=is_dm or bool(raw.get("is_member")),
-        is_private=is_dm or bool(raw.get("is_private")),
+        is_private=is_dm or bool(raw.get("is_private") or raw.get("is_mpim")),
         is_group_dm=bool(raw.get("is_mpim")),
         dm_user=text(raw.get("user")) if is_dm else "",
+        has_outsiders=bool(raw.get("is_ext_shared") or raw.get("is_pending_ext_shared")),
     )

@@ -12,6 +12,7 @@ _TARGETS = (
 )
 _TOKEN_OR_ESCAPE = re.compile(rf"<((?i:{'|'.join(_TARGETS)}))(?:\|([^<>]*+))?>|&(amp|lt|gt);")
 _UNNAMED_CHANNEL = re.compile(r"<#(C[A-Z0-9]++)\|?>")
+_UNNAMED_GROUP = re.compile(r"<!subteam\^(S[A-Z0-9]++)\|?>")
 _ESCAPES = {"amp": "&", "lt": "<", "gt": ">"}
 _MENTION = re.compile(r"<@([UWB][A-Z0-9]+)(?:\|[^<>]*)?>")
 _NOTIFYING = r"(?=@[UWB]|!(?:here|channel|everyone|group|subteam))"
@@ -34,7 +35,7 @@ def readable(text: str, name_of: Callable[[str], str] = str) -> str:
         if target.startswith("#"):
             return "#" + (label or name_of(target[1:]))
         if target.startswith("!subteam^"):
-            return label or f"@{target.removeprefix('!subteam^')} (a user group)"
+            return label or f"@{name_of(target.removeprefix('!subteam^'))} (a user group)"
         if target.startswith("!"):
             return label or "@" + target[1:]
         # Slack links what looks like an address; the label is then what was typed.
@@ -66,6 +67,11 @@ def mentions(text: str) -> list[str]:
 def unnamed_channels(text: str) -> list[str]:
     """The channels that are mentioned by their id alone."""
     return _UNNAMED_CHANNEL.findall(text)
+
+
+def unnamed_groups(text: str) -> list[str]:
+    """The user groups that are mentioned by their id alone."""
+    return _UNNAMED_GROUP.findall(text)
 
 
 def without_mention(text: str, *users: str) -> str:

@@ -1,6 +1,7 @@
 """Slack's links to messages. They are read here, never fetched."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
@@ -8,6 +9,7 @@ from slack_listener.thread_key import ThreadKey
 
 TS = re.compile(r"\d{10}\.\d{6}", re.ASCII)
 _PATH = re.compile(r"/archives/([CGD][A-Z0-9]+)/p(\d{10})(\d{6})/?", re.ASCII)
+_IN_TEXT = re.compile(r"https://[\w.-]+/archives/\w+/p\d+/?(?:\?[\w=&;.%-]*\w)?", re.ASCII)
 
 
 class Permalink(NamedTuple):
@@ -27,6 +29,16 @@ def parse(link: str) -> Permalink:
     if not TS.fullmatch(thread_ts):
         raise ValueError("the link's thread_ts is not a Slack timestamp")
     return Permalink(parts.hostname, ThreadKey(found[1], thread_ts), ts)
+
+
+def find_all(text: str) -> list[Permalink]:
+    """The first link to each message, in plain text or in Slack's markup."""
+    found: dict[tuple[str, str], Permalink] = {}
+    for candidate in _IN_TEXT.findall(text):
+        with suppress(ValueError):
+            link = parse(candidate)
+            found.setdefault((link.thread.channel, link.ts), link)
+    return list(found.values())
 
 
 def build(workspace_url: str, thread: ThreadKey, ts: str) -> str:

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from slack_sdk.web import SlackResponse
 
 from slack_listener.clock import Clock
+from slack_listener.errors import Unavailable
 from slack_listener.settings import Settings
 from slack_listener.slack import payloads
 from slack_listener.slack.budget import Budget
@@ -152,6 +155,13 @@ class Reader:
             if not (self._can_borrow_user and is_outside):
                 raise
         return read(token="user_token")
+
+
+def first_pages(pages: Iterator[Page], most: int) -> Iterator[Page]:
+    """Once there is something to show, a rate limit ends the reading early."""
+    yield next(pages)
+    with suppress(Unavailable):
+        yield from islice(pages, most - 1)
 
 
 def _page(method: str, channel: str, response: SlackResponse) -> Page:

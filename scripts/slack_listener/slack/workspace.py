@@ -32,7 +32,7 @@ class Workspace:
         self.client.close()
 
     def names_in(self, messages: Sequence[Message]) -> dict[str, str]:
-        """The names of these messages' authors and of the people and channels they mention."""
+        """The names of these messages' authors and of all that they mention."""
         if not self._settings.resolve_user_ids:
             return {}
         people = (
@@ -40,7 +40,10 @@ class Workspace:
         )
         me = self.directory.me
         others = self.directory.names(each for each in people if each not in me.ids)
-        return others | dict.fromkeys(me.ids, me.name) | self._channel_names(messages)
+        groups = self.directory.group_handles(
+            [group for each in messages for group in markup.unnamed_groups(each.whole_text)]
+        )
+        return others | groups | dict.fromkeys(me.ids, me.name) | self._channel_names(messages)
 
     def _channel_names(self, messages: Sequence[Message]) -> dict[str, str]:
         mentioned = (

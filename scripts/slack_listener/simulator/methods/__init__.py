@@ -20,6 +20,7 @@ METHODS = {
     "auth.test": Method(directory.identify, 300),
     "auth.teams.list": Method(directory.workspaces, 20),
     "users.info": Method(directory.user_info, 100, "users:read"),
+    "usergroups.list": Method(directory.groups, 20, "usergroups:read"),
     "usergroups.users.list": Method(directory.group_members, 20, "usergroups:read"),
     "users.conversations": Method(directory.joined_channels, 50),
     "conversations.list": Method(directory.visible_channels, 20),

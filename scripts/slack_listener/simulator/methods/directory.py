@@ -56,6 +56,11 @@ def group_members(request: Request) -> Json:
     return {"users": list(users)}
 
 
+def groups(request: Request) -> Json:
+    handles = request.workspace.user_group_handles
+    return {"usergroups": [{"id": group, "handle": handle} for group, handle in handles.items()]}
+
+
 def channel_info(request: Request) -> Json:
     return {"channel": describe(request, request.visible_channel("read"))}
 
@@ -91,6 +96,7 @@ def describe(request: Request, channel: Channel) -> Json:
     return description | {
         "name": channel.name,
         "is_channel": True,
+        "is_ext_shared": channel.ext_shared,
         "is_mpim": channel.kind == "mpim",
         "is_private": channel.kind != "public_channel",
         "is_member": request.has_joined(channel),

@@ -1,8 +1,7 @@
 """Serving the agent's `slack` tool. Nothing read here is logged or stored."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -14,7 +13,8 @@ from slack_listener import quoting
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack import markup, permalink
 from slack_listener.slack.client import Refused
-from slack_listener.slack.message import Message, Page, in_order
+from slack_listener.slack.message import Channel, Message, in_order
+from slack_listener.slack.reading import first_pages
 from slack_listener.slack.workspace import Workspace
 from slack_listener.thread_key import ThreadKey
 from slack_listener.tools.history import access, bounds
@@ -68,14 +68,12 @@ class History:
 
     def _channels(self, query: _Query) -> Entry:
         directory, grant = self._slack.directory, self._grant
-        found = [here := directory.channel(grant.channel)]
-        if grant.person:
-            joined = directory.joined("public_channel,private_channel")
-            found += [
-                each
-                for each in joined
-                if not access.refusal_by_facts(grant, directory.me, here, each)
-            ]
+        here = directory.channel(grant.channel, fresh=bool(grant.named))
+        found = [here]
+        if grant.person or grant.named:
+            kinds = "public_channel,private_channel" if grant.person else "public_channel"
+            others = (each for each in directory.joined(kinds) if each.id != here.id)
+            found += [each for each in others if not self._refusal(here, each)]
         rest = sorted((each for each in found if each.id > query.after), key=lambda each: each.id)
         shown = rest[: self._limits.channels]
         result: Entry = {
@@ -127,25 +125,31 @@ class History:
         refusal = access.refusal_by_settings(grant, channel)
         if not refusal and channel != grant.channel:
             try:
-                here = directory.channel(grant.channel)
-                target = directory.channel(channel, fresh=True)
-                refusal = access.refusal_by_facts(grant, directory.me, here, target)
+                here = directory.channel(grant.channel, fresh=bool(grant.named))
+                refusal = self._refusal(here, directory.channel(channel, fresh=True))
             except Refused:
                 refusal = access.NOT_THAT_ONE
         if refusal:
             raise ValueError(refusal)
 
+    def _refusal(self, here: Channel, target: Channel) -> str:
+        directory = self._slack.directory
+        return access.refusal_by_facts(
+            self._grant, directory.me, here, target, directory.is_in_channel
+        )
+
     def _read_channel(self, channel: str, oldest: float, below: str, enough: int | None) -> Reading:
         pages = self._slack.reader.history_pages(channel, oldest, below, self._limits.page_size)
         found: list[Message] = []
-        for page in self._bounded(pages):
+        for page in first_pages(pages, self._limits.pages):
             found += reversed(page.messages)
             if enough and len(found) > enough:
                 break
         return Reading(found, newest_first=True, is_complete=not page.more)
 
     def _read_thread(self, thread: ThreadKey, oldest: float, below: str) -> Reading:
-        pages = list(self._bounded(self._slack.reader.thread_pages(thread, oldest, below)))
+        every_page = self._slack.reader.thread_pages(thread, oldest, below)
+        pages = list(first_pages(every_page, self._limits.pages))
         latest, is_complete = float(below or "inf"), not pages[-1].more
         found = [each for each in in_order(pages) if oldest < each.at < latest]
         # Slack may page from either end, and what is read must be continued from that end.
@@ -155,15 +159,10 @@ class History:
             raise ValueError(
                 "Slack gave too little of this thread. Narrow it with oldest or latest."
             )
-        if is_backwards := not is_complete and runs[0][0] > runs[-1][0]:
+        is_backwards = not is_complete and runs[0][0] > runs[-1][0]
+        if is_backwards:
             found = [each for each in reversed(found) if each.is_reply]
         return Reading(found, newest_first=is_backwards, is_complete=is_complete)
-
-    def _bounded(self, pages: Iterator[Page]) -> Iterator[Page]:
-        """Up to the page limit. Once there is something to show, a rate limit ends it early."""
-        yield next(pages)
-        with suppress(Unavailable):
-            yield from islice(pages, self._limits.pages - 1)
 
     def _matches(self, query: _Query, message: Message) -> bool:
         if query.action != "find_messages":
@@ -181,7 +180,8 @@ class History:
             "from": self._name(said.author),
             "text": text[:text_limit],
         }
-        if (cut := len(text) - text_limit) > 0:
+        cut = len(text) - text_limit
+        if cut > 0:
             entry["cut"] = f"{cut} more characters; fetched with limit 1, more shows"
         if message.latest_reply:
             entry["has_replies"] = True

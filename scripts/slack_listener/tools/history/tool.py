@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from slack_listener.findings import Finding, Setup, warn
+from slack_listener.settings import Settings
 from slack_listener.slack.scopes import PRIVATE_CHANNELS, Scope, Wanted
 from slack_listener.tools.history import access
 from slack_listener.tools.history.reader import History
@@ -17,30 +18,42 @@ _TITLES = {
 }
 
 
+def _is_on(settings: Settings) -> bool:
+    return settings.history_tool or bool(settings.history_channels)
+
+
 def _serve(caller: Caller, arguments: Arguments) -> str:
-    people, channels = (
-        caller.settings.history_cross_channel_users,
-        caller.settings.history_allowed_channels,
+    settings, directory = caller.settings, caller.slack.directory
+    grant = access.authority(
+        caller.requests, settings.history_cross_channel_users, settings.history_allowed_channels
     )
-    grant = access.authority(caller.requests, people, channels)
+    if settings.history_channels:
+        standings = [directory.standing(each.message) for each in caller.requests]
+        if access.may_read_named(standings):
+            grant = grant._replace(named=settings.history_channels)
     return History(caller.slack, caller.thread, grant, caller.mask).serve(arguments)
 
 
 def _scopes(wanted: Wanted) -> Iterator[Scope]:
-    is_on = any(each.history_tool for each in wanted.settings.variants)
+    is_on = any(map(_is_on, wanted.settings.variants))
     if is_on and wanted.settings.history_cross_channel_users:
         yield from PRIVATE_CHANNELS
+    if any(each.history_channels for each in wanted.settings.variants):
+        yield Scope("channels:history", "read the channels in history_channels")
+        yield Scope("channels:read", "see that the channels in history_channels are public")
 
 
 def _check(setup: Setup) -> Iterator[Finding]:
-    is_on = any(each.history_tool for each in setup.settings.variants)
+    is_on = any(map(_is_on, setup.settings.variants))
     if is_on and not access.may_offer_tool(setup.slack.directory.me):
         yield warn("history tool", "It is not offered, as the token is not for one workspace.")
+    elif is_on and setup.settings.backend == "server":
+        yield warn("history tool", "It is not offered, as an agent-server would store its results.")
 
 
 HISTORY = Tool(
     SPEC,
-    is_offered=lambda settings, me: settings.history_tool and access.may_offer_tool(me),
+    is_offered=lambda settings, me: _is_on(settings) and access.may_offer_tool(me),
     serve=_serve,
     title=lambda arguments: _TITLES.get(str(arguments.get("action")), "Read Slack"),
     scopes=_scopes,
