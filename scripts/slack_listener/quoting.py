@@ -1,7 +1,7 @@
 """Slack's messages as the agent is shown them: bounded, and quoted so that they stay data."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -29,24 +29,40 @@ def said(message: Message, names: Mapping[str, str]) -> Said:
     return Said(author, message.ts, text)
 
 
-def context(title: str, messages: Sequence[Said], limit: int = MESSAGE_CHARACTERS) -> str:
-    """Other messages, bounded, and each cut to `limit` characters."""
-    lines = [_line(each, limit) for each in fitting(messages, limit)]
+class Bounds(NamedTuple):
+    message_characters: int = MESSAGE_CHARACTERS
+    total_characters: int = CONTEXT_CHARACTERS
+    focus: str = ""  # The messages nearest to this `ts` are kept. Without it, the newest are.
+
+
+USUAL_BOUNDS = Bounds()
+
+
+def context(title: str, messages: Sequence[Said], bounds: Bounds = USUAL_BOUNDS) -> str:
+    """Other messages, as many and as much of each as the bounds allow."""
+    lines = [_line(each, bounds.message_characters) for each in fitting(messages, bounds)]
     left_out = len(messages) - len(lines)
     if left_out:
         lines.insert(1, f"({left_out} messages left out)")
-    return "\n".join([f"{title}:", "<slack_context>", *lines, "</slack_context>"])
+    return block(title, lines)
 
 
-def fitting(messages: Sequence[Said], limit: int) -> list[Said]:
-    """Those that a context has room for: the first, which is often the subject, and the newest."""
-    room, newest = CONTEXT_CHARACTERS - len(_line(messages[0], limit)), []
-    for message in reversed(messages[1:]):
-        room -= len(_line(message, limit))
+def block(title: str, quoted_lines: Iterable[str]) -> str:
+    return "\n".join([f"{title}:", "<slack_context>", *quoted_lines, "</slack_context>"])
+
+
+def fitting(messages: Sequence[Said], bounds: Bounds) -> list[Said]:
+    """Those that there is room for: the first, which is often the subject, and an unbroken run."""
+    last = len(messages) - 1
+    focus = next((at for at, each in enumerate(messages) if each.ts == bounds.focus), last)
+    room = bounds.total_characters - len(_line(messages[0], bounds.message_characters))
+    kept = [0]
+    for position in sorted(range(1, last + 1), key=lambda each: abs(each - focus)):
+        room -= len(_line(messages[position], bounds.message_characters))
         if room < 0:
             break
-        newest.append(message)
-    return [messages[0], *reversed(newest)]
+        kept.append(position)
+    return [messages[position] for position in sorted(kept)]
 
 
 def quote(value: object) -> str:

@@ -11,7 +11,7 @@ from slack_listener.agent.folders import ThreadFolder, safe_name
 from slack_listener.agent.interface import Backend
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
-from slack_listener.notes import wording
+from slack_listener.notes import origins, wording
 from slack_listener.slack import markup
 from slack_listener.slack.files import FileRefused, Files
 from slack_listener.slack.message import File, FileKind, Message
@@ -42,7 +42,11 @@ class Attachments:
     ) -> tuple[list[str], list[str]]:
         """A line for each file, the request's first and then the newest; and the images."""
         asked = request.message
-        found = [(each, file) for each in (asked, *before[::-1]) for file in each.files]
+        found = [
+            (each, file)
+            for each in (origins.as_written(request), *before[::-1])
+            for file in each.files
+        ]
         lines: list[str] = []
         images: list[str] = []
         for message, listed in found[:FILES_PER_REQUEST]:
@@ -51,7 +55,7 @@ class Attachments:
                 said.author, is_askers=message.author == asked.author, is_quoted=listed.is_quoted
             )
             # An earlier image may be the very thing that the model refused.
-            may_show = message is asked or not self.leased.thread.is_rebuilt
+            may_show = message.ts == asked.ts or not self.leased.thread.is_rebuilt
             fetched = []
             with self._reporting(request, listed, origin, lines):
                 files, details = self.files.resolve(listed)

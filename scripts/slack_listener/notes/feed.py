@@ -6,12 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from msgspec.structs import replace
-
 from slack_listener import logs
 from slack_listener.agent.interface import Note
 from slack_listener.clock import Clock
-from slack_listener.notes import wording
+from slack_listener.notes import origins, wording
 from slack_listener.notes.changes import CURRENT_SECONDS, ChangeWatch
 from slack_listener.notes.surroundings import Surroundings
 from slack_listener.notes.writer import NoteWriter
@@ -77,7 +75,7 @@ class NoteFeed:
 
     def further(self, requests: Sequence[Request]) -> list[Note]:
         """Requests that join the turn. Until they are saved in it, this may be called again."""
-        joined = (each.at for each in self.leased.in_turn())
+        joined = (each.made_at for each in self.leased.in_turn())
         until = max([self.leased.thread.heard_until, *joined])
         return self._write(requests, self.surroundings.in_thread(requests, until), until)
 
@@ -136,10 +134,15 @@ class NoteFeed:
         """The agent has been given the thread up to `until`."""
         notes, written = [], []
         for request in map(self._as_it_reads_now, requests):
-            before = [each for each in around if until < each.at < request.at]
-            notes.append(self.writer.request(request, before, is_opening=not until))
-            written += [*before, request.message]
-            until = max(until, request.at)
+            # A reaction may come long after its message, and so after replies to that.
+            before = [
+                each
+                for each in around
+                if until < each.at < request.made_at and each.ts != request.message.ts
+            ]
+            notes.append(self.writer.request(request, before, until))
+            written += before if request.scheduled else [*before, request.message]
+            until = max(until, request.made_at)
         self._written |= {each.ts: each.digest for each in written}
         return notes
 
@@ -148,7 +151,7 @@ class NoteFeed:
         message = request.message
         changed = self.watch.changed({message.ts: message.digest}, request.claimed_at)
         is_edited = changed and not (changed[0].deleted or self.leased.turn.may_have_begun)
-        return replace(request, message=changed[0]) if is_edited else request
+        return origins.edited(request, changed[0]) if is_edited else request
 
     def _changed(self, digests: dict[str, str]) -> list[Message]:
         """What was seen before the newest claim may be older than what that claim holds."""
@@ -161,7 +164,7 @@ class NoteFeed:
         digests = {each.ts: each.digest for each in changed}
         number = self.leased.thread.corrections + len(self._unheard)
         note_id = f"change{number}-{hashlib.sha256(repr(digests).encode()).hexdigest()[:12]}"
-        requests = {each.message.ts for each in self.leased.in_turn()}
+        requests = {x.message.ts: x for x in self.leased.in_turn() if origins.is_typed(x)}
         note = self.writer.correction(note_id, changed, requests)
         self._unheard[note_id] = digests
         logs.info("correction", thread=self.leased.key, messages=len(changed))

@@ -1,12 +1,14 @@
 """Reading what was said around a request: in its thread, and before that thread began."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from slack_listener.notes import origins
 from slack_listener.settings import Settings
 from slack_listener.slack.client import Refused, Throttled
-from slack_listener.slack.message import Message, is_direct
+from slack_listener.slack.message import Identity, Message, is_direct
+from slack_listener.slack.reading import PAGE_LIMIT
 from slack_listener.slack.workspace import Workspace
 from slack_listener.threads import markers
 from slack_listener.threads.leased import LeasedThread
@@ -23,13 +25,15 @@ class Surroundings:
     leased: LeasedThread
     slack: Workspace
     settings: Settings
+    is_command: Callable[[Message], bool] = lambda message: False
 
     def in_thread(self, requests: Sequence[Request], told_until: float) -> list[Message]:
         """What the conversation lacks. The same read shows what has changed of the rest."""
         thread = self.leased.thread
         is_rebuilding = thread.is_rebuilt and not told_until
         is_wanted = self.settings.thread_context or is_rebuilding or thread.told
-        if not (is_wanted and any(each.message.is_reply for each in requests)):
+        has_thread = any(each.message.is_reply or origins.is_reaction(each) for each in requests)
+        if not (is_wanted and has_thread):
             return []
         try:
             found = self.slack.reader.thread(
@@ -56,9 +60,15 @@ class Surroundings:
     def in_channel(self) -> list[Message]:
         count = self.settings.channel_recent
         with suppress(Refused):
-            found = self._before_thread(count) if count else []
-            return [each for each in found if not each.housekeeping]
+            return self._before_thread(count) if count else []
         return []
+
+    def in_channel_since(self, since: float) -> list[Message] | None:
+        """For a recurring run, which is often about the channel. None if it may not be read."""
+        if self.settings.thread_context:
+            with suppress(Refused):
+                return self._before_thread(PAGE_LIMIT, since)
+        return None
 
     def in_direct_messages(self, request: Message) -> list[Message]:
         """People carry a one-to-one conversation on at its top level, while we answer in threads.
@@ -74,22 +84,34 @@ class Surroundings:
                 for each in self._before_thread(DIRECT_MESSAGES)
                 if _active_at(each) > request.at - DIRECT_SECONDS
             ]
-            found = {each.at: each for each in recent if not each.housekeeping}
+            found = {each.at: each for each in recent}
             parents = sorted((each for each in recent if each.latest_reply), key=_active_at)
             for parent in parents[::-1][:DIRECT_THREADS]:
-                replies = filter(self._is_conversation, self.slack.reader.thread(parent.thread))
+                replies = self._conversation(self.slack.reader.thread(parent.thread))
                 found |= {each.at: each for each in replies}
         return [found[at] for at in sorted(found)]
 
-    def _before_thread(self, count: int) -> list[Message]:
+    def _before_thread(self, count: int, since: float = 0) -> list[Message]:
         key = self.leased.key
-        return next(self.slack.reader.history_pages(key.channel, 0, key.ts, count)).messages
+        page = next(self.slack.reader.history_pages(key.channel, since, key.ts, count))
+        return [each for each in page.messages if not (each.housekeeping or self.is_command(each))]
 
-    def _is_conversation(self, message: Message) -> bool:
-        """Of our own posts only answers are, and not cards, notices or questions."""
-        if self.slack.directory.me.wrote(message):
-            return bool(markers.answered_request(message.marker))
-        return not message.housekeeping
+    def _conversation(self, thread: Sequence[Message]) -> list[Message]:
+        """Commands and their answers were between a person and the listener, not the agent."""
+        me, commands = self.slack.directory.me, {x.ts for x in thread if self.is_command(x)}
+        return [
+            each
+            for each in thread
+            if is_conversation(each, me)
+            and commands.isdisjoint((each.ts, markers.answered_request(each.marker)))
+        ]
+
+
+def is_conversation(message: Message, me: Identity) -> bool:
+    """Of our own replies only answers are, and not cards, notices or questions."""
+    if me.wrote(message) and message.is_reply:
+        return bool(markers.answered_request(message.marker))
+    return not message.housekeeping
 
 
 def _is_noise(message: Message) -> bool:

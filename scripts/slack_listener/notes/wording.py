@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from slack_listener.notes import origins
 from slack_listener.quoting import Said, quote, when
 from slack_listener.slack.message import FileKind, Message
+from slack_listener.slack.permalink import Permalink
+from slack_listener.threads.request import Request
+from slack_listener.threads.wording import NO_REPLY
 
 REBUILT = (
     "Your earlier conversation in this thread was lost, and your files may be too. "
@@ -16,6 +20,7 @@ IN_THREAD = "In this thread"
 IN_CHANNEL = "Earlier in the channel"
 IN_DIRECT_MESSAGES = "Earlier in this direct conversation, where other threads had other files"
 WITH_REQUEST = "Shown with the request"
+REACTED_TO = "The message that was reacted to"
 WITH_FILE = "Shown with an attached file"
 # Only the SDK, which may run on a server, knows whether the model can see. It drops images if not.
 IMAGES = (
@@ -30,16 +35,60 @@ EDITED = "These were edited, and now read"
 NOT_RUN = "Not run: the request was edited or deleted first. Read the change, then decide again."
 LATE_SECONDS = 600  # Past this, the agent is told the present time as well as the request's.
 
+LINK_NOT_MEMBER = "other channels are read only for a full member of the workspace"
+LINK_NOT_ASKERS = "it leads to another channel, and the asker did not give it"
+LINK_OUTSIDERS = "this channel is shared with another organisation, so no other is read from it"
+# Every such reason gets this one wording, so that a refusal does not tell which channels exist.
+LINK_CLOSED = (
+    "it leads neither to this channel nor to a public one of the asker's workspace that the bot "
+    "is in and may read"
+)
+LINK_GONE = "the message was deleted, or never existed"
+LINK_BUSY = "Slack is busy or failing, so it may work if the link is sent again"
 
-def request(said: Said, user: str, where: str, zone: ZoneInfo | None, now: float) -> str:
-    sent = when(said.at)
+
+def request(asked: Request, said: Said, where: str, zone: ZoneInfo | None, now: float) -> str:
+    sent = when(asked.made_at)
     if zone:
-        local = datetime.fromtimestamp(said.at, zone).strftime("%A %Y-%m-%d %H:%M %z")
+        local = datetime.fromtimestamp(asked.made_at, zone).strftime("%A %Y-%m-%d %H:%M %z")
         sent += f" ({local} in their time zone, {quote(zone.key)})"
-    if now - said.at > LATE_SECONDS:
+    if now - asked.made_at > LATE_SECONDS:
         sent += f", and read at {when(now)}"
-    who = f"{quote(said.author)} in {where}, by {user}"
-    return f"Request from {who}, id {said.ts}, sent {sent}:\n{_words(said)}"
+    who = f"{quote(said.author)} in {where}, by {asked.message.author}"
+    if asked.scheduled:
+        setter = f"the operator for {where}" if asked.decision.from_bot else who
+        return (
+            f"Scheduled run of schedule {asked.scheduled.number}, set by {setter}, begun {sent}. "
+            "Nobody is waiting on it. If there is nothing worth reporting, answer exactly "
+            f"{NO_REPLY}. The task:\n{asked.scheduled.prompt}"
+        )
+    words = _reaction(asked.decision.emoji) if origins.is_reaction(asked) else _words(said)
+    return f"Request from {who}, id {said.ts}, sent {sent}:\n{words}"
+
+
+def in_channel_since(since: float) -> str:
+    return f"In the channel since {when(since)}, without the replies in its threads"
+
+
+def linked(link: Permalink, *, is_whole: bool) -> str:
+    part = "its thread" if is_whole else "a part of its long thread"
+    return f"The request links to the message {link.ts} in {link.thread.channel}. With {part}"
+
+
+def link_not_read(link: Permalink, why: str) -> str:
+    return (
+        f"The link to the message {link.ts} in {link.thread.channel} was not read: {why}. "
+        "Say so if it matters, and do not guess at what it says."
+    )
+
+
+def too_many_links(most: int) -> str:
+    return f"only {most} links of a request are read, so any later ones were not either"
+
+
+def linked_files(message: Message) -> str:
+    names = [each.name for each in message.files]
+    return f"The files of the linked message {message.ts} were not fetched: {quote(names)}."
 
 
 def edited_request(said: Said) -> str:
@@ -78,3 +127,7 @@ def file_origin(author: str, *, is_askers: bool, is_quoted: bool) -> str:
 
 def _words(said: Said) -> str:
     return said.text.strip() or "(No words of its own: see what came with it.)"
+
+
+def _reaction(emoji: str) -> str:
+    return f"(They reacted with :{emoji}: to the message above, which asks you to look into it.)"
