@@ -17,6 +17,7 @@ class ReplyStyle:
     done: str
     fail: str
     mask: Callable[[str], str]
+    may_react: bool = False  # The app has the scope for it.
 
     @property
     def posts(self) -> bool:
@@ -25,6 +26,16 @@ class ReplyStyle:
     @property
     def reacts(self) -> bool:
         return self.mode == "thread+reaction"
+
+    @property
+    def can_mark(self) -> bool:
+        """Whether a reaction can stand as an answer."""
+        return self.posts and self.may_react
+
+    @property
+    def final_marks(self) -> set[str]:
+        """The reactions that show a request to be finished, as Slack names them in a message."""
+        return {each.partition("::")[0] for each in {self.done, self.fail} - {self.ack}}
 
     def quote(self, untrusted: str) -> str:
         """Words from the model or a person, made safe to post."""
@@ -38,9 +49,13 @@ class ReplyStyle:
             Post(markers.answer(lead, number), part, others) for number, part in enumerate(parts)
         ]
         marked = [each for each in requests if self.reacts and not each.decision.command]
-        return [*posts, *(item for each in marked for item in self._marks(each, result))]
+        return [*posts, *self.marks(marked, result)]
 
-    def _marks(self, request: Request, result: Result) -> list[Reaction]:
-        ts, mark = request.message.ts, self.done if result is Result.ANSWERED else self.fail
-        removal = [] if mark == self.ack else [Reaction(ts, self.ack, add=False)]
-        return [Reaction(ts, mark, add=True), *removal]
+    def marks(self, requests: Sequence[Request], result: Result) -> list[Reaction]:
+        mark = self.done if result is Result.ANSWERED else self.fail
+        marks = []
+        for request in requests:
+            marks.append(Reaction(request.message.ts, mark, add=True))
+            if self.reacts and mark != self.ack:
+                marks.append(Reaction(request.message.ts, self.ack, add=False))
+        return marks

@@ -3,7 +3,7 @@
 State that was lost, or restored from an old copy, then repeats nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -17,10 +17,14 @@ UNCHECKED = "Not run: the thread could not be read, to check that it had not run
 
 
 def catch_up(
-    thread: Thread, unfinished: Sequence[Request], posts: Sequence[Message], now: float
+    thread: Thread,
+    unfinished: Sequence[Request],
+    posts: Sequence[Message],
+    now: float,
+    marked: Collection[str] = (),
 ) -> Thread:
     """`posts` are the listener's own in the thread, from the oldest of `unfinished` on."""
-    settled = {markers.answered_request(each.marker) for each in posts}
+    settled = {markers.answered_request(each.marker) for each in posts} | set(marked)
     settled.update(covered for each in posts for covered in each.covers)
     for request in sorted(unfinished, key=lambda each: each.at):
         if request.id in settled:
@@ -28,6 +32,15 @@ def catch_up(
     thread = _remove_unknown_wait_notices(thread, posts)
     action = _action_acted_on(thread, posts, settled)
     return turns.decline(turns.resume_asking(thread), action, OUTCOME_UNKNOWN) if action else thread
+
+
+def marked(messages: Sequence[Message], bot: str, final_marks: Collection[str]) -> list[str]:
+    """The requests that a reaction has answered. A retry has another id, and so is not one."""
+    return [
+        message.ts
+        for message in messages
+        if any(each.name in final_marks and bot in each.users for each in message.reactions)
+    ]
 
 
 def distrust_approval(thread: Thread) -> Thread:

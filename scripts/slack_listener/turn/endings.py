@@ -13,7 +13,7 @@ from slack_listener.delivery.outbox import Outbox
 from slack_listener.delivery.style import ReplyStyle
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
-from slack_listener.threads import turns, wording
+from slack_listener.threads import turns, wording, wordless
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Request
@@ -107,20 +107,17 @@ class Endings:
         turn = turns.turn_of(thread)
         lead, requests = turn.requests[0], [leased.claim(each) for each in turn.requests]
         self._backend.collect(leased.key, conversation, self._outbox.place_for(lead))
-        text, whole = self._outbox.shorten(lead, answer if answer.strip() else wording.NO_ANSWER)
-        link = self._backend.link(conversation)
-        warning = wording.INTERRUPTED if turn.interrupted else ""
-        text = "\n\n".join(
-            filter(None, (warning, text, link and f"[Open the conversation]({link})"))
-        )
-        owed = [
-            *self._style.answer(requests, Result.ANSWERED, text),
-            *whole,
-            *self._outbox.gather(lead),
-        ]
-        leased.apply(
-            lambda _: turns.finish(thread, requests, Result.ANSWERED, owed, self._clock.now())
-        )
+        files, style, now = self._outbox.gather(lead), self._style, self._clock.now()
+        if style.can_mark and not files and wordless.is_fitting(answer, thread, requests):
+            finished = wordless.finish(thread, requests, style.marks(requests, Result.ANSWERED), now)
+        else:
+            text, whole = self._outbox.shorten(lead, wordless.in_words(answer))
+            link = self._backend.link(conversation)
+            warning = wording.INTERRUPTED if turn.interrupted else ""
+            parts = filter(None, (warning, text, link and f"[Open the conversation]({link})"))
+            owed = [*style.answer(requests, Result.ANSWERED, "\n\n".join(parts)), *whole, *files]
+            finished = turns.finish(thread, requests, Result.ANSWERED, owed, now)
+        leased.apply(lambda _: finished)
         logs.info("answered", thread=leased.key, request=lead, usd=turn.usage.usd)
 
     def _ask(self, calls: Sequence[Call]) -> None:

@@ -1,6 +1,6 @@
 """Looking in Slack before acting on a request from before this tick's life."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from slack_listener import logs
 from slack_listener.backoff import LONGEST_WAIT_SECONDS
@@ -25,7 +25,10 @@ class Verifier:
         shares: Shares,
         tick_began_at: Callable[[], float],
         catch_up_seconds: float,
+        final_marks: Collection[str] = (),
     ) -> None:
+        """A request that has one of `final_marks` from us, as a reaction, is finished."""
+        self._final_marks = final_marks
         self._leased = leased
         self._slack = slack
         self._clock = clock
@@ -48,8 +51,10 @@ class Verifier:
                 raise Unavailable(str(refusal), REFUSED_SECONDS) from refusal
             leased.apply(second_record.distrust_approval)
         else:
-            posts, before = list(filter(self._slack.directory.me.wrote, found)), leased.thread
-            leased.apply(second_record.catch_up, unfinished, posts, self._clock.now())
+            me, before = self._slack.directory.me, leased.thread
+            posts = list(filter(me.wrote, found))
+            marked = second_record.marked(found, me.user, self._final_marks)
+            leased.apply(second_record.catch_up, unfinished, posts, self._clock.now(), marked)
             if leased.thread is not before:
                 logs.warning("state_behind_slack", thread=leased.key, effect="nothing is repeated")
         self._verified.update(each.id for each in unfinished)
