@@ -1,6 +1,6 @@
 """Every command. A new one is a file beside this one, and a line here."""
 
-from slack_listener.commands import decide, diff, mute, status, stop
+from slack_listener.commands import decide, diff, memory, mute, status, stop
 from slack_listener.commands.command import Command
 from slack_listener.commands.help import help_for
 
@@ -12,5 +12,8 @@ _LISTED: tuple[Command, ...] = (
     decide.DENY,
     mute.MUTE,
     mute.UNMUTE,
+    memory.REMEMBER,
+    memory.MEMORY,
+    memory.FORGET,
 )
 COMMANDS = {each.name: each for each in (*_LISTED, help_for(_LISTED))}

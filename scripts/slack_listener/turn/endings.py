@@ -109,7 +109,9 @@ class Endings:
         self._backend.collect(leased.key, conversation, self._outbox.place_for(lead))
         files, style, now = self._outbox.gather(lead), self._style, self._clock.now()
         if style.can_mark and not files and wordless.is_fitting(answer, thread, requests):
-            finished = wordless.finish(thread, requests, style.marks(requests, Result.ANSWERED), now)
+            finished = wordless.finish(
+                thread, requests, style.marks(requests, Result.ANSWERED), now
+            )
         else:
             text, whole = self._outbox.shorten(lead, wordless.in_words(answer))
             link = self._backend.link(conversation)
