@@ -5,7 +5,7 @@ import threading
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
 from slack_listener.commands import decide, stop
-from slack_listener.commands.help import help_text
+from slack_listener.commands.help import OPENING
 from slack_listener.commands.table import COMMANDS
 from slack_listener.simulator import Reply, steps
 from tests.support.listener import run
@@ -178,12 +178,14 @@ def test_commands_do_not_call_the_model(listener, model):
     asked = [listener.ask(each) for each in ("!help", "!status", "!stop", "!approve")]
     listener.tick()
     expected = [
-        help_text(COMMANDS.values()),
         "Idle.",
         stop.NOTHING_TO_STOP,
         decide.NOTHING_TO_DECIDE,
     ]
-    assert [listener.answers(ts) for ts in asked] == [[each] for each in expected]
+    [help_text] = listener.answers(asked[0])
+    assert help_text.startswith(OPENING)
+    assert all(each.help in help_text for each in COMMANDS.values())
+    assert [listener.answers(ts) for ts in asked[1:]] == [[each] for each in expected]
     assert model.prompts == []
 
 

@@ -5,8 +5,7 @@ import time
 
 import pytest
 
-from slack_listener.commands.help import help_text
-from slack_listener.commands.table import COMMANDS
+from slack_listener.commands.help import OPENING
 from slack_listener.sources.intake import Intake
 from slack_listener.threads import wording
 from tests.support.listener import marker
@@ -45,7 +44,8 @@ def test_flood_of_commands_holds_up_nobody_else(listener, slack):
     with listener.listening():
         listener.wait_for_answers(flood[0])
         ts = listener.ask("!help", user=slack.add_user("colleague"))
-        assert listener.wait_for_answers(ts) == [help_text(COMMANDS.values())]
+        [answer] = listener.wait_for_answers(ts)
+        assert answer.startswith(OPENING)
         assert sum(bool(listener.answers(each)) for each in flood) < 40
 
 

@@ -11,6 +11,10 @@ DELIVERY_HALTED = "Stopped. The rest of my answer was not sent."
 ALREADY_STOPPING = "I am still trying to stop it."
 
 
+def is_stop_all(command: str | None, argument: str) -> bool:
+    return command == STOP.name and argument.strip("`*_.! ").lower() == "all"
+
+
 def _stop(given: Given) -> Obeyed:
     stop = given.request
     thread = deliveries.halt(given.thread, before=stop.at)
@@ -27,4 +31,8 @@ def _stop(given: Given) -> Obeyed:
     return Obeyed(thread, DELIVERY_HALTED if thread != given.thread else NOTHING_TO_STOP)
 
 
-STOP = Command("stop", _stop, "`!stop` ends what I am doing")
+STOP = Command(
+    "stop",
+    _stop,
+    "`!stop` ends what I am doing in a thread, and `!stop all` at the top level ends all of it",
+)

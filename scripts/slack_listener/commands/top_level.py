@@ -1,7 +1,8 @@
-"""Commands at the top level of a one-to-one conversation, which are meant for its other threads.
+"""Commands at the top level of a conversation, which are meant for its other threads.
 
-Such a command is answered in its own thread, like any request. A copy of it is claimed in each
-thread that it acts on, as only that thread's holder may change it.
+In a channel that is only `!stop all`. Such a command is answered in its own thread, like any
+request. A copy of it is claimed in each thread that it acts on, as only that thread's holder may
+change it.
 """
 
 from collections.abc import Callable, Sequence
@@ -37,8 +38,12 @@ class Forwarded(NamedTuple):
 
 
 def is_for_other_threads(request: Request) -> bool:
-    is_top_level = is_direct(request.message.channel) and not request.message.is_reply
-    return is_top_level and request.decision.command in _RULES
+    message, decision = request.message, request.decision
+    if message.is_reply:
+        return False
+    if is_direct(message.channel):
+        return decision.command in _RULES
+    return stop.is_stop_all(decision.command, decision.argument)
 
 
 def needs_finished_threads(request: Request) -> bool:
@@ -96,7 +101,7 @@ def _is_busy(other: Other, at: float) -> bool:
     return any(
         each.at < at and (thread.owes_words or not thread.finished(each.id))
         for each in other.claims
-        if not each.decision.command
+        if not (each.decision.command or each.decision.investigation)
     )
 
 

@@ -64,7 +64,7 @@ class Outbox:
     def shorten(self, request_id: str, answer: str) -> tuple[str, list[Delivery]]:
         """The text to post for the model's answer. A long one is its opening, and a file."""
         quoted, content = self._style.quote(answer), self._mask(answer).encode()
-        may_upload = self._style.posts and "files:write" in self._slack.directory.me.scopes
+        may_upload = self._style.posts and self._slack.directory.me.may("files:write")
         if (
             len(split(quoted)) <= MOST_POSTS
             or not may_upload

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from slack_listener.thread_key import ThreadKey
 
+SLACKBOT = "USLACKBOT"  # It posts reminders and emails, and has no bot id.
+
 
 class FileKind(StrEnum):
     HOSTED = "hosted"
@@ -110,7 +112,8 @@ class Reacted(NamedTuple):
 
     channel: str
     ts: str
-    emoji: Emoji
+    emoji: str
+    user: str
 
 
 class Standing(StrEnum):
@@ -159,6 +162,10 @@ class Identity(Struct, frozen=True):
 
     def wrote(self, message: Message) -> bool:
         return message.user == self.user or message.bot_id == self.bot_id
+
+
+def without_skin_tone(emoji: str) -> str:
+    return emoji.partition("::")[0]
 
 
 def is_user_group(id_or_word: str) -> bool:

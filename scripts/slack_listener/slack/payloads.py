@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from slack_listener.slack import file_payloads, layout, markup
 from slack_listener.slack.decoding import Json, is_larger_than, mapping, mappings, sequence, text
-from slack_listener.slack.message import Change, Emoji, File, Message, Reacted
+from slack_listener.slack.message import Change, Emoji, File, Message, Reacted, without_skin_tone
 
 MARKER_TYPE = "slack_listener_post"
 UNDATED = "0.000000"
@@ -65,7 +65,8 @@ def parse(channel: str, value: object) -> Message:
         deleted=subtype == "tombstone",
         opens_assistant_thread=subtype == "assistant_app_thread",
         reactions=tuple(
-            _emoji(each.get("name"), each.get("users")) for each in mappings(raw.get("reactions"))
+            Emoji(_emoji_name(each.get("name")), _ids(each.get("users")))
+            for each in mappings(raw.get("reactions"))
         ),
         repliers=_ids(raw.get("reply_users")),
     )
@@ -115,7 +116,7 @@ def reaction_from_event(body: object) -> Reacted | None:
     channel, ts = text(item.get("channel")), _ts(item.get("ts"))
     if event.get("type") != "reaction_added" or not (ts and _CHANNEL.fullmatch(channel)):
         return None
-    return Reacted(channel, ts, _emoji(event.get("reaction"), [event.get("user")]))
+    return Reacted(channel, ts, _emoji_name(event.get("reaction")), text(event.get("user")))
 
 
 def metadata(marker: str, covers: Sequence[str] = ()) -> Json:
@@ -131,8 +132,8 @@ def _within_limit(raw: Json) -> Json:
     return kept | {"attachments": [{"text": TOO_LARGE}]}
 
 
-def _emoji(name: object, users: object) -> Emoji:
-    return Emoji(text(name).partition("::")[0], _ids(users))
+def _emoji_name(value: object) -> str:
+    return without_skin_tone(text(value))
 
 
 def _ids(values: object) -> tuple[str, ...]:

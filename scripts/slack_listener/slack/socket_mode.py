@@ -13,7 +13,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_listener import logs
 from slack_listener.slack import payloads
 from slack_listener.slack.client import Client
-from slack_listener.slack.message import Message
+from slack_listener.slack.message import Message, Reacted
 from slack_listener.slack.posting import BUTTONS
 
 
@@ -26,7 +26,7 @@ class Socket:
         app_token: str,
         on_message: Callable[[Message], None],
         on_click: Callable[[Message, str], None],
-        on_reaction: Callable[[], None],
+        on_reaction: Callable[[Reacted], None],
         most_connections: int,
     ) -> None:
         """`most_connections` counts this one, and that of a tick which is handing over."""
@@ -65,10 +65,11 @@ class Socket:
 
     def _dispatch(self, payload: dict[str, Any]) -> None:
         message = payloads.latest_from_event(payload)
+        reacted = payloads.reaction_from_event(payload)
         if message:
             self._on_message(message)
-        elif payload.get("event", {}).get("type") == "reaction_added":
-            self._on_reaction()
+        elif reacted:
+            self._on_reaction(reacted)
         elif payload.get("type") == "block_actions":
             for action in payload["actions"]:
                 if action["action_id"] in BUTTONS:

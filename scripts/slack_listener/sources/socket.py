@@ -60,7 +60,7 @@ class _SocketMode(Source):
         try:
             self._socket = Socket(
                 tick.slack.client, settings.app_token,
-                tick.offer_event, tick.offer_event, tick.revisit,
+                tick.offer_event, tick.offer_event, tick.offer_reaction,
                 most_connections=2 if settings.listen_seconds is None else 1,
             )  # fmt: skip
         finally:

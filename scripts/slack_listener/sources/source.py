@@ -11,14 +11,14 @@ from slack_listener.clock import Clock
 from slack_listener.findings import Check
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
-from slack_listener.slack.message import Message, is_direct
+from slack_listener.slack.message import Message, Reacted, is_direct
 from slack_listener.slack.scopes import Scope, Wanted
 from slack_listener.slack.workspace import Workspace
-from slack_listener.sources import triggers
+from slack_listener.sources import reactions, triggers
 from slack_listener.sources.intake import Intake
 from slack_listener.sources.polling.cursors import ScanState
-from slack_listener.state.records import Records
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.ledger import Ledger
 
 
 class Role(NamedTuple):
@@ -36,7 +36,7 @@ class Tick:
 
     settings: Settings
     slack: Workspace
-    records: Records
+    ledger: Ledger
     names: ChannelNames
     clock: Clock
     problems: Problems
@@ -64,6 +64,16 @@ class Tick:
             # This may be a first direct message, or a channel that the bot has just joined.
             self.has_new_channel.set()
             self.wake()
+
+    def offer_reaction(self, event: Reacted) -> None:
+        """An event shows that the reaction is new, so its message may be of any age."""
+        self.revisit()  # It may decide an approval.
+        if event.channel not in self.scan.channels or event.user == self.slack.directory.me.user:
+            return
+        wanted = self.names.settings_for(event.channel).trigger_reactions
+        if reactions.is_trigger(event.emoji, wanted):
+            message = self.slack.poster.reacted_to(event.channel, event.ts)
+            self.intake.offer_reaction(reactions.Ask(message, event.emoji, event.user))
 
     def _calls_us(self, message: Message) -> bool:
         me = self.slack.directory.me

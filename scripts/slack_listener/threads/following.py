@@ -28,9 +28,9 @@ def notice(thread: Thread, request: Request, now: float) -> Thread:
         return replace(thread, muted=True)
     if command == UNMUTE:
         return replace(thread, muted=False, unmuted_at=request.at)
-    if command:
+    if command or request.decision.investigation:
         return thread
-    followed_since = thread.followed_since or request.at
+    followed_since = thread.followed_since or request.made_at
     return replace(thread, followed_since=followed_since, active_at=max(thread.active_at, now))
 
 

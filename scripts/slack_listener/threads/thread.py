@@ -37,6 +37,7 @@ class AwaitingApproval(_Tagged, frozen=True):
     expires_at: float
     ts: str = ""  # This is set once that post is in the thread.
     has_buttons: bool = False
+    summary: str = ""  # This is the action in one line, for the audit record and `explain`.
 
 
 class Cancelling(_Tagged, frozen=True):
@@ -78,6 +79,7 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     decisions: tuple[str, ...] = ()
     approved_by: str = ""  # This person has approved the rest of the turn.
     notices: tuple[str, ...] = ()  # These are the markers of the notices that it has given.
+    decided: tuple[str, ...] = ()  # For each of the last decisions, this is its action's summary.
 
     @property
     def may_have_begun(self) -> bool:

@@ -57,7 +57,7 @@ class Loop:
         self._intake.on_request = self._on_request
         self._scan = ScanState.load(ledger.records)
         tick = Tick(
-            parts.settings, parts.slack, ledger.records, parts.names, parts.clock, parts.problems,
+            parts.settings, parts.slack, ledger, parts.names, parts.clock, parts.problems,
             self._intake, partial(self._intake.identify, header), self._scan, pushed,
             parts.clicks_arrive, self._dispatcher.revisit, self._woken.set,
             partial(ledger.leases.is_held, LISTEN),

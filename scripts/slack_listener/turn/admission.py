@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from slack_listener import logs
+from slack_listener.alerts import repeats
 from slack_listener.approvals import decisions
 from slack_listener.clock import Clock
 from slack_listener.commands import decide, top_level
@@ -10,6 +11,7 @@ from slack_listener.commands.command import Given
 from slack_listener.commands.table import COMMANDS
 from slack_listener.delivery.style import ReplyStyle
 from slack_listener.notes.changes import ChangeWatch
+from slack_listener.slack.directory import Directory
 from slack_listener.threads import following, turns, wording
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
@@ -30,6 +32,7 @@ class Admission:
         verify: Callable[[], None],
         watch: ChangeWatch,
         forwarder: Forwarder,
+        directory: Directory,
         catch_up_seconds: float,
     ) -> None:
         self._leased = leased
@@ -40,6 +43,7 @@ class Admission:
         self._verify = verify
         self._watch = watch
         self._forwarder = forwarder
+        self._directory = directory
         self._catch_up_seconds = catch_up_seconds
 
     def read_claims(self) -> None:
@@ -63,6 +67,8 @@ class Admission:
             if top_level.is_for_other_threads(request):
                 reply = self._forwarder.forward(request, self._clock.now())
                 leased.apply(self._finish, request, Result.OBEYED, reply)
+            elif request.decision.investigation:
+                leased.apply(self._fold, request)
             elif request.decision.command or leased.thread.approval or self._is_late(request):
                 leased.apply(self._admit, request, self._clock.now())
             else:
@@ -88,15 +94,19 @@ class Admission:
             return self._finish(thread, request, Result.OBEYED, hint)
         return decisions.take_reply(following.notice(thread, request, now), request)
 
+    def _fold(self, thread: Thread, repeat: Request) -> Thread:
+        answer = [repeats.answer(repeat, self._directory.me)] if self._style.posts else []
+        return turns.finish(thread, [repeat], Result.FOLDED, answer, self._clock.now())
+
     def _finish(self, thread: Thread, request: Request, result: Result, text: str) -> Thread:
         answer = self._style.answer([request], result, text)
         return turns.finish(thread, [request], result, answer, self._clock.now())
 
     def _is_late(self, request: Request) -> bool:
-        is_old = self._clock.cautious() - request.at > self._catch_up_seconds
+        is_old = self._clock.cautious() - request.made_at > self._catch_up_seconds
         return is_old and request.origin is not Origin.RETRY
 
     def _was_pruned(self, request: Request) -> bool:
         """Whether its thread was answered, and then forgotten."""
         channel = self._leased.key.channel
-        return self._is_late(request) and request.at <= self._ledger.forgotten_until(channel)
+        return self._is_late(request) and request.made_at <= self._ledger.forgotten_until(channel)

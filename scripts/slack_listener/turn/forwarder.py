@@ -1,4 +1,4 @@
-"""Carrying a command from the top level of a direct message to the threads that it is meant for."""
+"""Carrying a command from the top level of a conversation to the threads that it is meant for."""
 
 from dataclasses import dataclass
 

@@ -46,7 +46,7 @@ class Starter:
 
     def _refuse_flood(self, request: Request) -> None:
         """Each asker is told once, as a reply each time would feed a bot that answers replies."""
-        can_mark = self._style.posts and "reactions:write" in self._directory.me.scopes
+        can_mark = self._style.posts and self._directory.me.may("reactions:write")
         if self._limits.is_first_refusal(request) or not (can_mark or request.decision.from_bot):
             self._endings.fail([request], Cause.RATE_LIMIT)
             return

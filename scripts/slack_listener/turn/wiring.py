@@ -8,6 +8,8 @@ from functools import partial
 
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Backend
+from slack_listener.alerts.repeats import Repeats
+from slack_listener.alerts.telling import RepeatNotes
 from slack_listener.approvals.watcher import ApprovalWatcher
 from slack_listener.backoff import Backoff
 from slack_listener.cards.budget import CardBudget
@@ -20,6 +22,7 @@ from slack_listener.delivery.sender import Sender
 from slack_listener.delivery.shares import Shares
 from slack_listener.delivery.style import ReplyStyle
 from slack_listener.errors import SetupError
+from slack_listener.memory.storage import MemoryStorage
 from slack_listener.notes.attachments import Attachments
 from slack_listener.notes.changes import ChangeWatch
 from slack_listener.notes.feed import NoteFeed
@@ -94,15 +97,24 @@ class Drivers:
         ledger, slack, backend, clock = self.ledger, self.slack, self.backend, self.clock
         mask, shutdown, problems = self.mask, self.shutdown, self.problems
         reactions = settings.ack_reaction, settings.done_reaction, settings.fail_reaction
-        style = ReplyStyle(settings.reply_mode, *reactions, mask=mask)
+        may_react = slack.directory.me.may("reactions:write")
+        style = ReplyStyle(settings.reply_mode, *reactions, mask=mask, may_react=may_react)
         folder = ThreadFolder(settings.state_dir, leased.key)
         # A listener that posts nothing leaves no second record.
         began_at = self._began_at if style.posts else lambda: 0.0
-        verifier = Verifier(leased, slack, clock, self._shares, began_at, settings.catch_up_seconds)
+        verifier = Verifier(
+            leased,
+            slack,
+            clock,
+            self._shares,
+            began_at,
+            settings.catch_up_seconds,
+            style.final_marks,
+        )
         watch = ChangeWatch(leased, slack.reader, clock)
         admission = Admission(
             leased, ledger, inbox, style, clock, verifier.verify, watch,
-            Forwarder(ledger, slack.directory), settings.catch_up_seconds,
+            Forwarder(ledger, slack.directory), slack.directory, settings.catch_up_seconds,
         )  # fmt: skip
         outbox = Outbox(folder, slack, style, mask)
         decorator = Decorator(leased, slack, style, self._shares)
@@ -146,9 +158,13 @@ class Drivers:
         slack, clock = self.slack, self.clock
         surroundings = Surroundings(leased, slack, settings)
         attachments = Attachments(leased, slack.files, self.backend, folder, clock)
-        writer = NoteWriter(leased, slack, surroundings, attachments, clock, self.mask)
+        memory = MemoryStorage(self.ledger.records, leased.key.channel)
+        writer = NoteWriter(
+            leased, slack, surroundings, attachments, clock, self.mask, memory.published
+        )
         use_approval = partial(self.ledger.use_approval, leased.key)
-        return NoteFeed(leased, surroundings, writer, watch, clock, use_approval)
+        news = [RepeatNotes(leased, Repeats(self.ledger.records), clock, self.mask)]
+        return NoteFeed(leased, surroundings, writer, watch, clock, use_approval, news)
 
     def _open_card(
         self, cards: CardUpdater, settings: Settings, lead: Request, turn: Turn

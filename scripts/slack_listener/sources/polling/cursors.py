@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from slack_listener.slack.message import Message, Page
+from slack_listener.sources.reactions import Ask, is_trigger
 from slack_listener.state.records import Records
 
 KEY = "progress"
@@ -40,8 +41,7 @@ class Cursor(Struct, array_like=True):
 
     def advance(self, to: float) -> None:
         self.swept = to
-        floor = self.floor
-        self.seen = {each for each in self.seen if float(each.partition(" ")[0]) >= floor}
+        self.seen = _from(self.seen, self.floor)
 
 
 class Sweep(Struct, array_like=True):
@@ -55,6 +55,20 @@ class ChannelCursor(Cursor, array_like=True):
     sweep: Sweep | None = None
     next_sweep_at: float = 0.0
     reach: float = 0.0  # A sweep's first page shows the parents from here on.
+    reacted: set[str] = set()  # These trigger reactions, down to the horizon, have been routed.
+    emoji: tuple[str, ...] = ()  # The last finished sweep looked for these.
+
+    def new_asks(self, asks: Sequence[Ask]) -> list[Ask]:
+        """Slack does not date a reaction, so a first look passes over those on older messages."""
+        return [
+            each
+            for each in asks
+            if each.name not in self.reacted
+            and (is_trigger(each.emoji, self.emoji) or each.message.at >= self.floor)
+        ]
+
+    def see_asks(self, asks: Sequence[Ask], horizon: float) -> None:
+        self.reacted = _from(self.reacted | {each.name for each in asks}, horizon)
 
     def sweep_is_due(self, now: float) -> bool:
         return self.sweep is None and now >= self.next_sweep_at
@@ -91,6 +105,13 @@ class ThreadCursor(Cursor, array_like=True):
     @property
     def is_behind(self) -> bool:
         return self.expected > self.reached or bool(self.more)
+
+    def new_asks(self, asks: Sequence[Ask]) -> list[Ask]:
+        recent = (each for each in asks if each.message.at >= self.floor)
+        return [each for each in recent if each.name not in self.seen]
+
+    def see_asks(self, asks: Sequence[Ask]) -> None:
+        self.seen = self.seen | {each.name for each in self.new_asks(asks)}
 
     def took(self, page: Page, began: float, expected: float) -> None:
         """`expected` is as it stood when the call began: a later reply may not be on the page."""
@@ -151,6 +172,11 @@ class ScanState(Struct, omit_defaults=True):
         """The time of the oldest message that a scan may yet turn up."""
         behind = (each for each in self.threads.values() if each.is_behind)
         return min((each.floor for each in (*self.channels.values(), *behind)), default=now)
+
+
+def _from(names: set[str], oldest: float) -> set[str]:
+    """Each name begins with its message's `ts`."""
+    return {each for each in names if float(each.partition(" ")[0]) >= oldest}
 
 
 def _version(message: Message) -> str:

@@ -20,7 +20,7 @@ class ScanKeeper:
         self._scan = tick.scan
         self._clock = tick.clock
         self._shortlist = shortlist
-        self._parking = Parking(tick.records, tick.scan, self._due_at)
+        self._parking = Parking(tick.ledger.records, tick.scan, self._due_at)
         self._has_scanned_on = False  # It has read beyond its first pass.
         self._read_at = self._saved_at = self._fetched_at = -math.inf
         self._restore_limits()
@@ -63,7 +63,7 @@ class ScanKeeper:
             each: budget.calls[-100:] for each, budget in tick.slack.reader.budgets.items()
         }
         scan.listened, scan.ticked_at = self._has_scanned_on, self._clock.now()
-        scan.save(tick.records)
+        scan.save(tick.ledger.records)
         self._saved_at = self._clock.steady()
 
     def _restore_limits(self) -> None:

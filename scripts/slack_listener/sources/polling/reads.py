@@ -7,8 +7,8 @@ that moves its cursor, which the tick's own thread calls. So claims come before 
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from slack_listener import logs
@@ -22,6 +22,7 @@ from slack_listener.slack.reading import PAGE_LIMIT
 from slack_listener.sources import triggers
 from slack_listener.sources.polling.agenda import Shortlist
 from slack_listener.sources.polling.cursors import ChannelCursor, Cursor, ThreadCursor
+from slack_listener.sources.reactions import Ask, asks_on
 from slack_listener.sources.source import Tick
 from slack_listener.thread_key import ThreadKey
 
@@ -42,6 +43,7 @@ class Reads:
         self._scan = tick.scan
         self._shortlist = shortlist
         self._in_scope = watched.named_ids(tick.settings)
+        self._has_emoji = any(each.trigger_reactions for each in tick.settings.variants)
         self._listing_tried = threading.Event()
 
     def listing(self) -> Move:
@@ -62,7 +64,7 @@ class Reads:
         )
         self._claim(channel, cursor, page, lambda each: not (each.is_reply or each.latest_reply))
         took = partial(cursor.took_newest, page, self._ago(started), horizon, sweeping)
-        return partial(self._move_channel, cursor, page, took)
+        return self._finish_channel(channel, cursor, page, took)
 
     def older(self, channel: str) -> Move:
         cursor = self._scan.channels[channel]
@@ -72,7 +74,7 @@ class Reads:
         page = self._slack.reader.history_page(channel, self._horizon(cursor), sweep.below)
         self._claim(channel, cursor, page, lambda each: not (each.is_reply or each.latest_reply))
         took = partial(cursor.took_older, sweep, page, self._now())
-        return partial(self._move_channel, cursor, page, took)
+        return self._finish_channel(channel, cursor, page, took)
 
     def replies(self, key: str) -> Move:
         thread, cursor = ThreadKey.parse(key), self._scan.threads[key]
@@ -91,9 +93,17 @@ class Reads:
         last_post_at = max((each.at for each in ours), default=0) if is_whole else math.inf
         anywhere = self._settings.searches
         self._claim(thread.channel, cursor, page, lambda each: each.at > last_post_at, anywhere)
+        asks = _asks(page, self._emoji(thread.channel))
+        self._claim_asks(cursor.new_asks(asks))
         with suppress(Unavailable):  # A recent thread is read again soon.
             find_posted.withdraw_later_copies(self._slack, ours)
-        return partial(cursor.took, page, self._ago(started), expected)
+        began = self._ago(started)
+
+        def move() -> None:
+            cursor.see_asks(asks)
+            cursor.took(page, began, expected)
+
+        return move
 
     def search(self, query: str) -> Move:
         began, directory = self._now(), self._slack.directory
@@ -141,16 +151,31 @@ class Reads:
             if channel not in self._in_scope:
                 raise Unavailable(f"{channel} is not known to be in scope")
         for message in cursor.unseen(page.messages):
-            try:
+            with _skipped_on_defect(message):
                 self._intake.offer(message, is_unanswered=is_unanswered(message))
-            except (Unavailable, Refused, SetupError):
-                raise
-            except Exception as error:  # It would fail again, and hold up the channel for ever.
-                logs.defect("message_skipped", error, thread=message.thread, ts=message.ts)
 
-    def _move_channel(self, cursor: ChannelCursor, page: Page, took: Move) -> None:
-        self._expect_replies(page.messages, cursor.floor)
-        took()
+    def _claim_asks(self, asks: Iterable[Ask]) -> None:
+        for ask in asks:
+            with _skipped_on_defect(ask.message):
+                self._intake.offer_reaction(ask)
+
+    def _emoji(self, channel: str) -> tuple[str, ...]:
+        return self._names.settings_for(channel).trigger_reactions if self._has_emoji else ()
+
+    def _finish_channel(self, channel: str, cursor: ChannelCursor, page: Page, took: Move) -> Move:
+        """Claim what the page's reactions ask, and return the whole move."""
+        emoji = self._emoji(channel)
+        asks = _asks(page, emoji)
+        self._claim_asks(cursor.new_asks(asks))
+
+        def move() -> None:
+            self._expect_replies(page.messages, cursor.floor)
+            cursor.see_asks(asks, self._horizon(cursor))
+            if not page.more:
+                cursor.emoji = emoji
+            took()
+
+        return move
 
     def _expect_replies(self, parents: Iterable[Message], floor: float) -> None:
         for parent in parents:
@@ -190,3 +215,17 @@ class Reads:
     def _ago(self, started: float) -> float:
         """When a read began. Its own response may have corrected the clock since."""
         return self._now() - (time.monotonic() - started)
+
+
+def _asks(page: Page, emoji: tuple[str, ...]) -> list[Ask]:
+    return [ask for each in page.messages for ask in asks_on(each, emoji)]
+
+
+@contextmanager
+def _skipped_on_defect(message: Message) -> Iterator[None]:
+    try:
+        yield
+    except (Unavailable, Refused, SetupError):
+        raise
+    except Exception as error:  # It would fail again, and hold up the channel for ever.
+        logs.defect("message_skipped", error, thread=message.thread, ts=message.ts)

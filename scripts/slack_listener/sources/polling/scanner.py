@@ -236,7 +236,8 @@ class Scanner(Source):
             thread, request_at, is_active = self._followed.get()
             channel = scan.channels.get(thread.channel)
             is_new = str(thread) not in scan.threads
-            since = min(channel.floor, request_at) if channel else request_at
+            # A reaction can ask about a message from before the channel's first scan.
+            since = max(channel.start, min(channel.floor, request_at)) if channel else request_at
             cursor = self._reads.expect(thread, 0, since)
             at = now if is_active else request_at
             cursor.followed_until = max(

@@ -1,0 +1,1 @@
+"""Folding an alert that repeats into the investigation of the first."""
