@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from slack_listener.agent.events import Call, Completed, Event, Retrying, Started
+from slack_listener.agent.events import Call, Completed, Event, HostTried, Retrying, Started
 from slack_listener.cards.titles import Title, is_search
 from slack_listener.slack import markup
 from slack_listener.threads.thread import Task, Turn
@@ -37,20 +37,28 @@ def carry_on(turn: Turn) -> Card:
 def advance(card: Card, event: Event, describe: Callable[[Call], Title]) -> Card:
     if isinstance(event, Retrying):
         return card._replace(title=RETRYING)
-    card = card._replace(title=WORKING) if card.title == RETRYING else card
+    # A program in the background may try a host while the model is still silent.
+    if card.title == RETRYING and not isinstance(event, HostTried):
+        card = card._replace(title=WORKING)
     if isinstance(event, Started) and event.call.tool not in ("think", "finish"):
-        title = describe(event.call)
-        task = Task(event.call.id, title.text, RUNNING, title.detail, is_search(event.call))
-        # An agent-server reports again a step that was running when the last session ended.
-        others = (each for each in card.tasks[-CARRIED_TASKS:] if each.id != task.id)
-        return card._replace(tasks=(*card.tasks[:-CARRIED_TASKS], *others, task))
-    if isinstance(event, Completed):
-        for at in reversed(range(len(card.tasks))):  # It is nearly always the last.
-            task = card.tasks[at]
-            if task.id == event.call_id:
-                failed = event.failed and not (task.is_search and event.exit_code == 1)
-                done = replace(task, status=ERROR if failed else COMPLETE)
-                return card._replace(tasks=(*card.tasks[:at], done, *card.tasks[at + 1 :]))
+        return _with_started(card, event.call, describe(event.call))
+    return _with_completed(card, event) if isinstance(event, Completed) else card
+
+
+def _with_started(card: Card, call: Call, title: Title) -> Card:
+    task = Task(call.id, title.text, RUNNING, title.detail, is_search(call))
+    # An agent-server reports again a step that was running when the last session ended.
+    others = (each for each in card.tasks[-CARRIED_TASKS:] if each.id != task.id)
+    return card._replace(tasks=(*card.tasks[:-CARRIED_TASKS], *others, task))
+
+
+def _with_completed(card: Card, event: Completed) -> Card:
+    for at in reversed(range(len(card.tasks))):  # It is nearly always the last.
+        task = card.tasks[at]
+        if task.id == event.call_id:
+            found_nothing = task.is_search and event.exit_code == 1
+            done = replace(task, status=ERROR if event.failed and not found_nothing else COMPLETE)
+            return card._replace(tasks=(*card.tasks[:at], done, *card.tasks[at + 1 :]))
     return card
 
 

@@ -78,3 +78,26 @@ def test_skills_are_listed_once_in_each_of_their_forms(told):
         "- `repository/.openhands/microagents/db.md`: Keywords: sql",
     ]
     assert ("Run make." in text, "Tag it blue." in text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [(".claude/skills", "../skills"), (".claude/skills/release", "../../skills/release")],
+)
+def test_skills_are_found_through_a_linked_folder(told, origin, link, target):
+    (origin / link).parent.mkdir(parents=True)
+    (origin / link).symlink_to(target)
+    text = told({"skills/release/SKILL.md": SKILL})
+    assert "- `repository/.claude/skills/release/SKILL.md`: How to cut a release." in text
+
+
+def test_agent_is_told_when_its_clone_is_of_an_earlier_repository(team, origin, model, tmp_path):
+    thread = team.agent.thread()
+    team.run("true", thread)
+    moved = origin.rename(tmp_path / "moved")
+    head = commit(moved)
+    team.fields["repositories"] = (Repository(str(moved)),)
+    team.run("true", thread)
+    advice = model.prompts[-1].system.partition(f"was cloned from {origin}")[2].split("`")[1]
+    fetch = f"cd repository && {advice} && git fetch -q && git rev-parse origin/main"
+    assert team.run(fetch, thread) == head

@@ -7,7 +7,7 @@ import pytest
 
 from slack_listener.agent import folders
 from slack_listener.agent.checkout import prepared, setup
-from slack_listener.agent.events import Answered, Paused, SetUpFailed
+from slack_listener.agent.events import Answered, HostTried, Paused, SetUpFailed
 from slack_listener.agent.interface import Isolation
 from tests.support.git import commit, git
 from tests.support.sandboxes import running, unique_sleep
@@ -180,3 +180,14 @@ def test_overlay_is_never_shown_without_what_lies_beneath_it(team):
     team.run("true", thread, setup=STAMP)
     team.backend._isolation = Isolation.DECLARED
     assert "an overlay, which needs bubblewrap" in str(team.start("ls", thread).ending())
+
+
+def test_hosts_that_it_tries_are_reported_and_do_not_crowd_out_its_error(team):
+    command = "curl -s 'http://h[1-30].test' >/dev/null; echo No compiler.; exit 1"
+    turn = team.start("true", setup=command, network=("none",))
+    assert isinstance(turn.ending(), Answered)
+    tried = turn.seen(HostTried)
+    assert tried == [HostTried(f"h{number}.test:80", False) for number in range(1, 31)]
+    [failure] = turn.seen(SetUpFailed)
+    assert "No compiler." in failure.last_lines
+    assert "AGENT_NETWORK" in failure.last_lines

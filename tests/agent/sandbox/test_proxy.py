@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from slack_listener.agent.interface import Isolation
+from slack_listener.agent.sandbox.network.hosts import FURTHER_HOSTS, HOSTS_REPORTED
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT
 from tests.support.sandboxes import web_server
 from tests.support.services import wait_until
@@ -181,3 +182,12 @@ def test_second_request_on_a_connection_does_not_reach_the_machines_proxy(open_b
 
 def test_without_a_sandbox_programs_use_the_machines_proxy_themselves(upstream, open_box):
     assert open_box(Isolation.LANDLOCK).run("curl -s a.example").output == "http://a.example/ "
+
+
+def test_hosts_reported_are_bounded_and_refusals_hide_none_that_was_reached(open_box, serve):
+    port = serve().server_port
+    box = open_box(AGENT_NETWORK="wiki.test")
+    flood = f"curl -s 'http://h[1-{HOSTS_REPORTED + 20}].test' h1.test >/dev/null"
+    box.run(f"{flood}; curl -s wiki.test:{port} wiki.test:{port}", timeout=120)
+    assert len(box.hosts) == HOSTS_REPORTED + 2
+    assert box.hosts[-2:] == [(FURTHER_HOSTS, False), (f"wiki.test:{port}", True)]

@@ -9,7 +9,16 @@ from slack_listener.agent.interface import Job
 
 TOKEN = "GITHUB_TOKEN"
 
-_HELPER = f'!f() {{ echo username=x-access-token; echo "password=${TOKEN}"; }}; f'
+_GIVE_TOKEN = f'echo username=x-access-token; echo "password=${TOKEN}"'
+# Git hands a password that has worked to all its helpers, which may write it down. So this one
+# takes the place of the operator's, and asks them itself, with `count` leaving our options out.
+_OPERATORS_OR_TOKEN = """!f() {{
+    export GIT_CONFIG_COUNT={count}
+    case $1 in
+        get) git credential fill 2>/dev/null || {{ {give_token}; }} ;;
+        erase) git credential reject ;;
+    esac
+}}; f"""
 # No person is there to answer. With these, git, ssh and gh fail at once where they would ask.
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -23,7 +32,9 @@ _NO_PROMPTS = {
 
 def for_mirroring(given: Mapping[str, str], github_url: str) -> dict[str, str]:
     """The `given` variables, and those for git that talks to a repository's host."""
-    return _with_config(given, _token_config(given, github_url))
+    helper = _OPERATORS_OR_TOKEN.format(count=_config_count(given), give_token=_GIVE_TOKEN)
+    helpers = ("", helper) if given.get(TOKEN) else ()  # An empty one clears the list.
+    return _with_config(given, [(f"credential.{github_url}.helper", each) for each in helpers])
 
 
 def for_agent(job: Job, base: Path) -> dict[str, str]:
@@ -31,11 +42,14 @@ def for_agent(job: Job, base: Path) -> dict[str, str]:
 
     Without a token for its host, `origin` is fetched from the mirror.
     """
-    config = _token_config(job.secrets, job.github_url)
     github = urlsplit(job.github_url).netloc
-    over_ssh = (f"git@{github}:", f"ssh://git@{github}/")
-    signed_in = (f"{job.github_url}/", *over_ssh) if config else ()
-    config += [(f"url.{job.github_url}/.insteadOf", each) for each in signed_in[1:]]
+    config: list[tuple[str, str]] = []
+    signed_in: tuple[str, ...] = ()
+    if job.secrets.get(TOKEN):
+        over_ssh = (f"git@{github}:", f"ssh://git@{github}/")
+        signed_in = (f"{job.github_url}/", *over_ssh)
+        config.append((f"credential.{job.github_url}.helper", f"!f() {{ {_GIVE_TOKEN}; }}; f"))
+        config += [(f"url.{job.github_url}/.insteadOf", each) for each in over_ssh]
     for repository in job.repositories:
         if not repository.address.startswith(signed_in):
             mirror = mirrors.path_of(base, repository)
@@ -51,15 +65,15 @@ def secrets_for_agent(job: Job) -> dict[str, str]:
     return job.secrets
 
 
-def _token_config(variables: Mapping[str, str], github_url: str) -> list[tuple[str, str]]:
-    return [(f"credential.{github_url}.helper", _HELPER)] if variables.get(TOKEN) else []
+def _config_count(variables: Mapping[str, str]) -> int:
+    count = variables.get("GIT_CONFIG_COUNT", "")
+    return int(count) if count.isdecimal() else 0
 
 
 def _with_config(given: Mapping[str, str], config: Iterable[tuple[str, str]]) -> dict[str, str]:
     """The options go after any that `given` already has."""
     found = {**given, **_NO_PROMPTS}
-    count = given.get("GIT_CONFIG_COUNT", "")
-    for number, (key, value) in enumerate(config, int(count) if count.isdecimal() else 0):
+    for number, (key, value) in enumerate(config, _config_count(given)):
         found[f"GIT_CONFIG_KEY_{number}"], found[f"GIT_CONFIG_VALUE_{number}"] = key, value
         found["GIT_CONFIG_COUNT"] = str(number + 1)
     return found

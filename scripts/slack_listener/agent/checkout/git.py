@@ -6,13 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from slack_listener.agent.checkout import credentials, mirrors
-from slack_listener.agent.checkout.shell import (
-    GIT_SECONDS,
-    OUT_OF_TIME,
-    OUTPUT_BYTES,
-    LocalShell,
-    Output,
-)
+from slack_listener.agent.checkout.local_shell import LocalShell
+from slack_listener.agent.checkout.shell import GIT_SECONDS, OUT_OF_TIME, OUTPUT_BYTES, Output
 from slack_listener.agent.sandbox.processes import Supervisor
 from slack_listener.settings import Settings
 

@@ -11,14 +11,15 @@ from slack_listener import logs
 from slack_listener.agent import folders
 from slack_listener.agent.checkout import guidance, prepared, setup
 from slack_listener.agent.checkout.git import Git
+from slack_listener.agent.checkout.local_shell import LocalShell, Spawner
 from slack_listener.agent.checkout.mirrors import Heads
 from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository
-from slack_listener.agent.checkout.shell import CANCELLED, LocalShell, Shell, Spawner
-from slack_listener.agent.events import Event
+from slack_listener.agent.checkout.shell import CANCELLED, Shell
+from slack_listener.agent.events import Event, HostTried
 from slack_listener.agent.folders import SandboxFolder, ThreadFolder
 from slack_listener.agent.interface import Isolation, Job
 from slack_listener.agent.sandbox import bubblewrap
-from slack_listener.agent.sandbox.instance import Instance
+from slack_listener.agent.sandbox.instance import NOTES_PER_RESULT, Instance
 from slack_listener.agent.sandbox.processes import Supervisor
 from slack_listener.agent.sandbox.spec import spec_for
 from slack_listener.settings import Settings
@@ -45,6 +46,7 @@ class _Record(msgspec.Struct):
     repositories: tuple[Repository, ...] = ()
     guidance: str = ""
     setup: str = ""
+    origins: dict[str, str] = {}  # By folder, these are the addresses that the clones came from.
 
 
 class LocalCheckout:
@@ -56,7 +58,7 @@ class LocalCheckout:
         self._isolation = isolation
         self._report = report
         self._folder = ThreadFolder(settings.state_dir, job.thread)
-        self._record = self._folder.root / "checkout.json"
+        self._record_file = self._folder.root / "checkout.json"
         self._unready = self._folder.root / "unready"  # While it exists, no agent has worked here.
         self._git = Git(settings, job.secrets)
         self._shells: list[LocalShell] = []
@@ -85,7 +87,7 @@ class LocalCheckout:
         if self._unready.exists():
             return True
         has_files = any(self._folder.work.iterdir()) or any(self._folder.home.iterdir())
-        return not (has_files or self._record.exists())
+        return not (has_files or self._record_file.exists())
 
     def _begin(self) -> _Record:
         job, folder = self._job, self._folder
@@ -117,7 +119,9 @@ class LocalCheckout:
         heads = self._git.provide(job.repositories, cloned, folder)
         record = self._load()
         if record.repositories != job.repositories:
-            record = _Record(tuple(heads), guidance.describe(self._git, heads), record.setup)
+            origins = {each.folder: each.address for each in record.repositories} | record.origins
+            told = guidance.describe(self._git, heads, origins)
+            record = _Record(tuple(heads), told, record.setup, origins)
             self._save(record)
         return record
 
@@ -127,21 +131,22 @@ class LocalCheckout:
             folders.remove(leftover)
         folder.create()
 
-    def _start_from_result(self, heads: Heads, set_up: setup.SetUp) -> bool:
+    def _start_from_result(
+        self, heads: Heads, set_up: setup.SetUp, *, may_remake: bool = True
+    ) -> bool:
         """False if the set-up fails. A result that cannot be brought up to date is made anew."""
-        for is_last_try in (False, True):
-            result = self._adopt_result(heads, set_up)
-            if result is None:
-                return False
-            try:
-                self._catch_up(heads)
-                break
-            except CheckoutFailed as error:
-                if is_last_try or self._called_off.is_set():
-                    raise
-                logs.warning("checkout_outdated", thread=self._job.thread, cause=error)
-                prepared.retire(result)
-                self._clear()
+        result = self._adopt_result(heads, set_up)
+        if result is None:
+            return False
+        try:
+            self._catch_up(heads)
+        except CheckoutFailed as error:
+            if not may_remake or self._called_off.is_set():
+                raise
+            logs.warning("checkout_outdated", thread=self._job.thread, cause=error)
+            prepared.retire(result)
+            self._clear()
+            return self._start_from_result(heads, set_up, may_remake=False)
         return True
 
     def _adopt_result(self, heads: Heads, set_up: setup.SetUp) -> SandboxFolder | None:
@@ -172,7 +177,13 @@ class LocalCheckout:
             return True
         spec = spec_for(self._settings, self._job, self._isolation, folder)
         notes: list[str] = []
-        with self._shell(lambda: Instance(spec, notes.append, _refusals_into(notes))) as shell:
+
+        def on_host(host: str, is_allowed: bool) -> None:
+            self._report(HostTried(host, is_allowed))
+            if not is_allowed and len(notes) < NOTES_PER_RESULT:
+                notes.append(f"[AGENT_NETWORK does not allow {host}]")
+
+        with self._shell(lambda: Instance(spec, notes.append, on_host)) as shell:
             return set_up.run(shell, spec.seen(folder.work), {}, notes.copy)
 
     def _clone(self, folder: SandboxFolder, heads: Heads) -> None:
@@ -201,19 +212,11 @@ class LocalCheckout:
 
     def _load(self) -> _Record:
         try:
-            return msgspec.json.decode(self._record.read_bytes(), type=_Record)
+            return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
         except (FileNotFoundError, msgspec.DecodeError):
             return _Record()
 
     def _save(self, record: _Record) -> None:
-        draft = self._record.with_suffix(".part")
+        draft = self._record_file.with_suffix(".part")
         draft.write_bytes(msgspec.json.encode(record))
-        draft.replace(self._record)
-
-
-def _refusals_into(notes: list[str]) -> Callable[[str, bool], None]:
-    def on_host(host: str, is_allowed: bool) -> None:
-        if not is_allowed:
-            notes.append(f"[AGENT_NETWORK does not allow {host}]")
-
-    return on_host
+        draft.replace(self._record_file)

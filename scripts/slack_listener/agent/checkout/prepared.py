@@ -51,9 +51,8 @@ def recipe_of(job: Job, steps: Sequence[setup.Step], mirrors: Mirrors, heads: He
     """A digest of all that a set-up is given, so that only equal set-ups share a result."""
     inputs = []
     for repository, head in heads.items():
-        *entries, script = (
-            mirrors.read(_LIST, repository, head).decode(errors="replace").split("\0")
-        )
+        printed = mirrors.read(_LIST, repository, head).decode(errors="replace")
+        *entries, script = printed.split("\0")
         # A file that the command names, such as a script of its own, counts as well.
         words = re.findall(r"[\w./-]+", job.setup or script)
         named = {os.path.normpath(each).removeprefix(f"{repository.folder}/") for each in words}
@@ -64,7 +63,7 @@ def recipe_of(job: Job, steps: Sequence[setup.Step], mirrors: Mirrors, heads: He
 
 
 class Results:
-    """Those of one recipe. Hold `locked(results.path)` to use it."""
+    """The results of one recipe. Hold `locked(results.path)` to use it."""
 
     def __init__(self, state_dir: Path, recipe: str) -> None:
         self.path = state_dir / _PREPARED / recipe
@@ -128,6 +127,7 @@ def locked(folder: Path, called_off: Event) -> Iterator[None]:
 
 
 def _take(folder: Path) -> int | None:
+    """The descriptor that holds the lock, or None if it cannot be had just now."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
     except FileNotFoundError:

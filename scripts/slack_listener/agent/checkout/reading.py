@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 from msgspec.structs import replace
 
 from slack_listener.agent import folders
+from slack_listener.agent.checkout.local_shell import LocalShell
 from slack_listener.agent.checkout.repositories import CheckoutFailed
-from slack_listener.agent.checkout.shell import LocalShell, Shell
+from slack_listener.agent.checkout.shell import Shell
 from slack_listener.agent.folders import SandboxFolder, ThreadFolder
 from slack_listener.agent.interface import Conversation, Isolation, Job
 from slack_listener.agent.sandbox.instance import Instance

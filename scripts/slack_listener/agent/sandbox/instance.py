@@ -11,6 +11,7 @@ from slack_listener.agent.folders import SandboxFolder
 from slack_listener.agent.interface import Isolation
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.agent.sandbox.caps import Breach, CapWatch
+from slack_listener.agent.sandbox.network.hosts import HostReports
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Rules
 from slack_listener.agent.sandbox.paths import View
 from slack_listener.agent.sandbox.processes import Process, SandboxFailed, Supervisor
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from slack_listener.agent.sandbox.network.proxy import Proxy
 
 NOTES_PER_RESULT = 4
-HOSTS_REPORTED = 1000
 
 
 class Notes:
@@ -55,8 +55,8 @@ class Instance:
         self.servers: list[Process] = []  # These outlive the commands.
         self._spec = spec
         self._on_limit = on_limit
-        self._on_host = on_host
-        self._reported: set[object] = set()
+        self._hosts = HostReports(on_host)
+        self._told: set[Breach] = set()
         self._proxy: Proxy | None = None
         rules = Rules.parse(spec.network)
         spec.folder.create()
@@ -117,17 +117,14 @@ class Instance:
         self._tell_thread(breach)
 
     def _tell_thread(self, breach: Breach) -> None:
-        if breach not in self._reported:
-            self._reported.add(breach)
+        if breach not in self._told:
+            self._told.add(breach)
             self._on_limit(breach.for_thread)
 
     def _record_host(self, destination: Destination, refusal: str) -> None:
         if refusal:
             self.notes.add(refusal, is_vital=False)
-        outcome = (str(destination), not refusal)
-        if outcome not in self._reported and len(self._reported) < HOSTS_REPORTED:
-            self._reported.add(outcome)
-            self._on_host(*outcome)
+        self._hosts.add(str(destination), is_allowed=not refusal)
 
 
 def _start_supervisor(spec: Spec, rules: Rules) -> Supervisor:

@@ -65,7 +65,7 @@ def spec_for(
         *(mirrors.path_of(settings.state_dir, each) for each in job.repositories),
     ]
     private = [Path.home(), settings.state_dir, settings.env_file, settings.config_file, checkout()]
-    view = paths.view_of(wanted, [path for path in private if path])
+    view = paths.view_of(wanted, [*filter(None, private), *settings.private_paths])
     network = (*job.network, *packages.hosts) if "public" in job.network else job.network
     return Spec(
         isolation=isolation,
