@@ -68,5 +68,11 @@ def guarded(check: str, findings: Iterable[Finding]) -> Iterator[Finding]:
 
 
 def as_lines(findings: Iterable[Finding]) -> list[str]:
+    """A text's further lines, such as a program's own output, are indented under its first."""
     signs = {Level.OK: "ok  ", Level.WARN: "warn", Level.FAIL: "FAIL"}
-    return [f"{signs[each.level]}  {each.check:<12} {each.text}" for each in findings]
+    lines = []
+    for each in findings:
+        head = f"{signs[each.level]}  {each.check:<12} "
+        first, *rest = each.text.strip().splitlines() or [""]
+        lines += [head + first, *(f"{' ' * len(head)}| {line}" for line in rest if line.strip())]
+    return lines

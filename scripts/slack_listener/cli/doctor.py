@@ -1,18 +1,22 @@
 """Check everything that an answer depends on, and name the fix for what fails.
 
-It posts nothing unless --post is given. It runs one short turn on each configured model, which
-the provider bills. It exits 1 if a check fails; warnings leave the exit code alone.
+It clones each repository, runs each set-up and starts each MCP server, in a folder that it then
+deletes. It runs one short turn on each model, which the provider bills. It posts nothing unless
+--post is given. It exits 1 if a check fails; warnings leave the exit code alone.
 """
 
 import argparse
-from collections.abc import Iterator
+import sys
+from collections.abc import Generator
+from contextlib import closing
 
 from slack_listener.cli import options
-from slack_listener.cli.checks import machine, model, posting, sandbox, slack_app
+from slack_listener.cli.checks.plan import Plan
+from slack_listener.cli.checks.trials import Trials
 from slack_listener.cli.listener import Listener
-from slack_listener.cli.terminal import report, say
+from slack_listener.cli.terminal import complain, mask, report, say
 from slack_listener.errors import SetupError
-from slack_listener.findings import Finding, Level, as_lines, fail, guarded, warn
+from slack_listener.findings import Finding, Level, as_lines, fail
 from slack_listener.threads.wording import count
 
 
@@ -29,37 +33,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     findings: list[Finding] = []
-    for finding in _examine(args):
-        # One cause, such as a damaged store, can fail several checks.
-        if all(finding.text != each.text for each in findings):
-            findings.append(finding)
-            if not args.json:
-                say(*as_lines([finding]))
+    with closing(_examine(args)) as examined:
+        for finding in examined:
+            finding.text = mask(finding.text)  # Once split into lines, a long secret might show.
+            # One cause, such as a damaged store, can fail several checks.
+            if all(finding.text != each.text for each in findings):
+                findings.append(finding)
+                if not args.json:
+                    say(*as_lines([finding]))
     report(findings, _summary, as_json=args.json)
     return 1 if _failures(findings) else 0
 
 
-def _examine(args: argparse.Namespace) -> Iterator[Finding]:
+def _examine(args: argparse.Namespace) -> Generator[Finding]:
     try:
         listener = Listener(args.deployed, writes=True)
     except SetupError as error:
         yield fail("settings", str(error))
         return
-    yield from guarded("settings", machine.settings(listener))
-    yield from guarded("store", machine.store(listener))
-    if listener.settings.bot_token:
-        yield from guarded("token", slack_app.check_all(listener))
-        yield from guarded("store", machine.ownership(listener))
-        if args.post:
-            yield from guarded("post", posting.check_all(listener, args.post))
-    elif args.post:
-        yield fail("post", "--post needs SLACK_BOT_TOKEN, which is not set here.")
-    else:
-        yield warn("token", "Slack was not checked: SLACK_BOT_TOKEN is not set here.")
-    yield from sandbox.confinement(listener)
-    yield from guarded("last tick", machine.schedule(listener))
-    if not args.skip_model:
-        yield from guarded("model", model.models(listener))
+    with closing(Trials(listener.settings)) as trials:
+        plan = Plan(listener, trials, on_wait=_say_waiting)
+        yield from plan.examine(post_in=args.post, calls_model=not args.skip_model)
+
+
+def _say_waiting(check: str) -> None:
+    if sys.stderr.isatty():
+        complain(f"...   {check:<12} still running")
 
 
 def _failures(findings: list[Finding]) -> int:

@@ -4,11 +4,14 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from slack_listener.agent import pending
 from slack_listener.agent.checkout.repositories import repositories_of
 from slack_listener.agent.events import Usage
-from slack_listener.agent.interface import Job, Note, ToolSpec, Verdict
+from slack_listener.agent.interface import Conversation, Job, Note, ToolSpec, Verdict
 from slack_listener.settings import Settings
+from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.turn import prompt
@@ -29,25 +32,13 @@ class JobBuilder:
 
     def build(self, notes: Sequence[Note], tools: Sequence[ToolSpec], allowance: Usage) -> Job:
         """Call this last, as it uses up the approval if there is one."""
-        leased, settings = self._leased, self._settings
-        assert leased.thread.conversation
-        model = {"LLM_MODEL": settings.model} if settings.model else {}
-        return Job(
-            thread=leased.key,
-            conversation=leased.thread.conversation,
+        leased, conversation = self._leased, self._leased.thread.conversation
+        assert conversation
+        return replace(
+            job_for(self._settings, leased.key, conversation, self._model_variables()),
             lead=leased.turn.requests[0],
             notes=tuple(notes),
-            llm={**self._model_variables(), **model},
-            secrets=settings.secrets_for_agent,
-            instructions="\n\n".join(filter(None, (prompt.SYSTEM, settings.instructions))),
-            repositories=repositories_of(settings),
-            setup=settings.setup,
-            github_url=settings.github_url,
-            skills=tuple(map(str, settings.skills)),
-            mcp_servers=self._mcp_servers(),
             tools=tuple(tools),
-            environment=dict(settings.env or {}),
-            network=settings.network,
             allowance=allowance,
             verdict=self._verdict(),
         )
@@ -59,8 +50,33 @@ class JobBuilder:
         is_unused = self._ledger.use_approval(self._leased.key, verdict.action)
         return verdict if is_unused else Verdict(verdict.action, pending.OUTCOME_UNKNOWN)
 
-    def _mcp_servers(self) -> dict[str, object]:
-        secrets = self._settings.secrets_for_agent
-        template = json.dumps(self._settings.mcp_servers or {})
-        filled = re.sub(r"\$\{(\w+)\}", lambda name: json.dumps(secrets[name[1]])[1:-1], template)
-        return dict(json.loads(filled))
+
+def job_for(
+    settings: Settings, thread: ThreadKey, conversation: Conversation, llm: Mapping[str, str]
+) -> Job:
+    """What a channel's settings give every session. It has no request yet."""
+    model = {"LLM_MODEL": settings.model} if settings.model else {}
+    return Job(
+        thread=thread,
+        conversation=conversation,
+        lead=thread.ts,
+        notes=(),
+        verdict=None,
+        llm={**llm, **model},
+        secrets=settings.secrets_for_agent,
+        instructions="\n\n".join(filter(None, (prompt.SYSTEM, settings.instructions))),
+        repositories=repositories_of(settings),
+        setup=settings.setup,
+        github_url=settings.github_url,
+        skills=tuple(map(str, settings.skills)),
+        mcp_servers=_mcp_servers(settings),
+        environment=dict(settings.env or {}),
+        network=settings.network,
+    )
+
+
+def _mcp_servers(settings: Settings) -> dict[str, object]:
+    secrets = settings.secrets_for_agent
+    template = json.dumps(settings.mcp_servers or {})
+    filled = re.sub(r"\$\{(\w+)\}", lambda name: json.dumps(secrets[name[1]])[1:-1], template)
+    return dict(json.loads(filled))

@@ -1,35 +1,24 @@
-"""The settings file, the store and the schedule."""
+"""The store, the ticks, and what cron gives them."""
 
-import difflib
+import os
+import shutil
 import uuid
 from collections.abc import Iterator
+from contextlib import closing
 
+from slack_listener.cli import cron
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports import health
+from slack_listener.errors import SetupError, Unavailable
 from slack_listener.findings import Finding, fail, ok, warn
-from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load
+from slack_listener.settings import env_file
 from slack_listener.settings.sources import read_env_file
 from slack_listener.threads.wording import duration
+from slack_listener.tick.heartbeat import TIMEOUT_SECONDS
+from slack_listener.transport import Transport
 
-_READ_BY_DEPLOY = ("SLACK_SIGNING_SECRET", "AGENT_SERVER_URL")
-
-
-def settings(listener: Listener) -> Iterator[Finding]:
-    file = env_file(listener.variables)
-    if not listener.deployed:  # There, the platform has the secrets and a model.
-        load(listener.variables, required=NEEDED_TO_ANSWER)
-    if not file.exists():
-        yield ok("settings", f"from the environment alone, as there is no {file}")
-        return
-    yield ok("settings", f"from the environment and {file}")
-    if file.stat().st_mode & 0o044:
-        yield warn("settings", f"Other users can read it. Run: chmod 600 {file}")
-    known = [each.variable for each in DEFINITIONS.values()]
-    used = {*known, *_READ_BY_DEPLOY, *listener.settings.all_secret_names}
-    for name in read_env_file(file):
-        if name.startswith(("SLACK_", "AGENT_")) and name not in used:
-            closest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-            yield warn("settings", f"{name} has no effect. Did you mean {closest}?")
+# Cron's own PATH, and the folder that every sandbox adds to it.
+CRON_PATH = os.pathsep.join(("/usr/local/bin", "/usr/bin", "/bin"))
 
 
 def store(listener: Listener) -> Iterator[Finding]:
@@ -46,16 +35,56 @@ def ownership(listener: Listener) -> Iterator[Finding]:
         yield ok("store", "its state is this bot's")
 
 
-def schedule(listener: Listener) -> Iterator[Finding]:
+def ticks(listener: Listener) -> Iterator[Finding]:
     found = health.gather(listener)
+    problem = health.schedule_problem(found)
     if found.paused:
         yield warn("last tick", "The listener is paused. `resume` starts it again.")
-    elif health.schedule_problem(found):
+    elif problem:
         # Before its first tick, a listener is still being set up.
-        yield (fail if found.last_tick_at else warn)("last tick", health.schedule_problem(found))
+        yield (fail if found.last_tick_at else warn)("last tick", problem)
     elif found.listening or found.last_tick_at is None:
         yield ok("last tick", "one is listening now")
     else:
         yield ok("last tick", f"{duration(max(0, found.now - found.last_tick_at))} ago")
     for stuck in (each for each in found.unfinished if each.delivery_problem):
         yield fail("delivery", f"Cannot post for {stuck.link}. {stuck.delivery_problem}")
+    if listener.settings.heartbeat_url:
+        is_ailing = bool(found.last_tick_at and found.problems)
+        yield _heartbeat(listener.settings.heartbeat_url, is_ailing=is_ailing)
+
+
+def crontab(listener: Listener) -> Iterator[Finding]:
+    """The other checks ran with this shell's variables, which a tick from cron does not get."""
+    try:
+        if not cron.is_installed():
+            return
+    except SetupError:  # A machine without cron runs `listen`.
+        return
+    yield ok("cron", "the crontab has this listener's line")
+    settings, file = listener.settings, env_file(listener.variables)
+    saved = read_env_file(file) if file.exists() else {}
+    names = {*cron.in_shell(), *(settings.agent_secrets.keys() & os.environ.keys())}
+    unsaved = sorted(name for name in names if saved.get(name) != os.environ[name])
+    if unsaved:
+        yield warn(
+            "cron", f"Cron does not see this shell's {', '.join(unsaved)}. Put them in {file}."
+        )
+    servers = [server for each in settings.variants for server in (each.mcp_servers or {}).values()]
+    for command in sorted({str(each.get("command", "")) for each in servers}):
+        found = shutil.which(command)
+        if found and settings.backend == "embedded" and not shutil.which(command, path=CRON_PATH):
+            yield warn("cron", f"Cron's PATH lacks {command}. In AGENT_MCP_SERVERS, write {found}.")
+
+
+def _heartbeat(url: str, *, is_ailing: bool) -> Finding:
+    if is_ailing:
+        return warn("heartbeat", "Not tried, as it would tell the monitor that all is well.")
+    try:
+        with closing(Transport()) as transport:
+            status = transport.get(url, TIMEOUT_SECONDS, limit_bytes=0).status
+        if status >= 400:
+            raise Unavailable(f"HTTP {status}")
+    except Unavailable as fault:
+        return fail("heartbeat", f"The monitor gave {fault}. Check SLACK_HEARTBEAT_URL.")
+    return ok("heartbeat", "the monitor answered")

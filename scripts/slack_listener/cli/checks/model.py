@@ -1,61 +1,86 @@
-"""One real turn for each model, through the configured back end, in a throwaway folder."""
+"""One real turn for each model, through the configured back end."""
 
 import importlib.util
 import json
-import queue
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+import re
+import socket
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 from slack_listener.agent import failures
-from slack_listener.agent.events import Cause, Died, Ending, Event, Failed, Spent, Usage
-from slack_listener.agent.interface import Backend, Job, Note
-from slack_listener.approvals.risk import ApprovalPolicy
-from slack_listener.cli.listener import Listener
+from slack_listener.agent.events import Cause, Died, Failed, Spent
+from slack_listener.cli.checks import variants
+from slack_listener.cli.checks.running import OWN_LIMIT, Task
+from slack_listener.cli.checks.trials import Outcome, Trials
 from slack_listener.cli.terminal import mask
 from slack_listener.findings import Finding, fail, ok, warn
-from slack_listener.thread_key import ThreadKey
-from slack_listener.tick.wiring import open_backend
-from slack_listener.times import timestamp
+from slack_listener.settings import Settings
+from slack_listener.threads.wording import duration
 
-TIMEOUT_SECONDS = 90
+CALL_SECONDS = 240  # A turn allows a call this long, unless LLM_TIMEOUT is set.
+GRACE_SECONDS = 30  # With this, a call's own error comes before the trial is given up.
+CONNECT_SECONDS = 5
 DETAIL_CHARACTERS = 500
 NOTICE = timedelta(days=90)  # A retirement further off than this is not worth a warning.
-QUESTION = "This is a connection test. Reply with the word ready, and use no tool."
 UNPRICED = (
     "has no known price, so only the caps in tokens hold it. If it is not free, set "
     "LLM_INPUT_COST_PER_TOKEN and LLM_OUTPUT_COST_PER_TOKEN."
 )
 
 
-def models(listener: Listener) -> Iterator[Finding]:
-    settings = listener.settings
-    if not (names := sorted({each.model for each in settings.variants} - {""})):
-        yield warn("model", "Not checked: LLM_MODEL is not set here.")
-        return
-    with (
-        TemporaryDirectory(prefix="slack-listener-doctor-") as folder,
-        closing(open_backend(replace(settings, state_dir=Path(folder)), None)) as backend,
-    ):
-        for name in names:
-            llm = {**settings.llm, "LLM_MODEL": name, "LLM_NUM_RETRIES": "0"}
-            ending, spent = _try_turn(backend, llm)
-            yield _judge(name, ending)
-            yield from _retirement(name, datetime.now(UTC).date())
-            if spent.tokens and not spent.usd:
-                yield warn("model", f"{name} {UNPRICED}")
+def tasks(settings: Settings, trials: Trials) -> list[Task]:
+    names = sorted({each.model for each in settings.variants} - {""})
+    if not names:
+        return [Task("model", lambda: [warn("model", "Not checked: LLM_MODEL is not set here.")])]
+    # A local server may take one call at a time, and a second would spend its time waiting.
+    groups = [names] if "LLM_BASE_URL" in settings.llm else [[name] for name in names]
+    return [Task("model", partial(_check, settings, each, trials), OWN_LIMIT) for each in groups]
 
 
-def _judge(name: str, ending: Ending) -> Finding:
+def _check(settings: Settings, names: list[str], trials: Trials) -> Iterator[Finding]:
+    llm = {**settings.llm, "LLM_NUM_RETRIES": "0"}
+    seconds = int(llm.get("LLM_TIMEOUT", CALL_SECONDS)) + GRACE_SECONDS
+    for name in names:
+        outcome = trials.run(replace(variants.unequipped(settings), model=name, llm=llm), seconds)
+        yield _judge(name, outcome, llm.get("LLM_BASE_URL", ""))
+        yield from _retirement(name, datetime.now(UTC).date())
+        spent = [each.total for each in outcome.events if isinstance(each, Spent)]
+        if spent and spent[-1].tokens and not spent[-1].usd:
+            yield warn("model", f"{name} {UNPRICED}")
+
+
+def _judge(name: str, outcome: Outcome, base_url: str) -> Finding:
+    took = duration(outcome.seconds)
+    ending = outcome.ending or Failed(Cause.MODEL_UNAVAILABLE, f"timed out after {took}")
     if not isinstance(ending, Failed | Died):
-        return ok("model", f"{name} answered")
-    fix = failures.REMEDIES.get(ending.cause) if isinstance(ending, Failed) else None
+        return ok("model", f"{name} answered in {took}")
+    cause = ending.cause if isinstance(ending, Failed) else Cause.CRASHED
+    fix = failures.REMEDIES.get(cause, "Check LLM_MODEL.")
+    is_late = cause is Cause.MODEL_UNAVAILABLE and re.search(r"(?i)time(d )?out", ending.detail)
+    if is_late and base_url and _takes_connections(base_url):
+        fix = (
+            f"Its server takes connections, but was still at work after {took}. Raise LLM_TIMEOUT, "
+            "or use a smaller model or a faster machine."
+        )
+    elif is_late:
+        fix += " If it is only slow, raise LLM_TIMEOUT."
     detail = " ".join(mask(ending.detail).split())[:DETAIL_CHARACTERS]
-    return fail("model", f"{name} did not answer. {fix or 'Check LLM_MODEL.'} ({detail})")
+    return fail("model", f"{name} did not answer. {fix} ({detail})")
+
+
+def _takes_connections(url: str) -> bool:
+    """This tells a slow model from a broken network, as both end in the same error."""
+    address = urlsplit(url)
+    try:
+        port = address.port or (443 if address.scheme == "https" else 80)
+        socket.create_connection((address.hostname, port), CONNECT_SECONDS).close()
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _retirement(name: str, today: date) -> Iterator[Finding]:
@@ -69,34 +94,3 @@ def _retirement(name: str, today: date) -> Iterator[Finding]:
     if stated and date.fromisoformat(stated) - today < NOTICE:
         tense = "was retired" if date.fromisoformat(stated) <= today else "will be retired"
         yield warn("model", f"{name} {tense} on {stated}. Name a current model in LLM_MODEL.")
-
-
-def _try_turn(backend: Backend, llm: Mapping[str, str]) -> tuple[Ending, Usage]:
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not backend.is_ready() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    ts = timestamp(time.time())
-    job = Job(
-        thread=ThreadKey("DOCTOR", ts),
-        conversation=backend.new_conversation(),
-        lead=ts,
-        notes=(Note(ts, QUESTION),),
-        verdict=None,
-        llm=dict(llm),
-        secrets={},
-        instructions="",
-    )
-    events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-    spent = Usage()
-    # Whatever the model asks for, nothing runs.
-    with closing(backend.start(job, ApprovalPolicy("always"), events.put)):
-        try:
-            while True:
-                event = events.get(timeout=max(0, deadline - time.monotonic()))
-                if isinstance(event, Ending):
-                    return event, spent
-                if isinstance(event, Spent):
-                    spent = event.total
-        except queue.Empty:
-            backend.cancel(job.conversation)
-            return Failed(Cause.MODEL_UNAVAILABLE, f"nothing came in {TIMEOUT_SECONDS} s"), spent

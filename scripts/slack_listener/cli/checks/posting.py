@@ -11,6 +11,7 @@ from slack_listener.cli.checks import slack_app
 from slack_listener.cli.listener import Listener
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.findings import Finding, fail, guarded, ok, warn
+from slack_listener.settings import DEFINITIONS, Settings
 from slack_listener.slack import payloads
 from slack_listener.slack.client import Refused, Uncertain
 from slack_listener.slack.decoding import sequence
@@ -35,6 +36,7 @@ def check_all(listener: Listener, channel: str) -> Iterator[Finding]:
             findings += guarded("marker", trial.marker())
             findings += guarded("card", trial.edited_card())
             findings += guarded("card", trial.streamed_card())
+            findings += guarded("reaction", trial.reactions(listener.settings))
             if listener.settings.file_limit_bytes:
                 findings += guarded("upload", trial.upload())
     finally:
@@ -120,6 +122,20 @@ class _Trial:
             yield warn("card", f"Cards will be edited messages, as Slack refused {refusal}.")
         else:
             yield ok("card", "Slack's own task cards work")
+
+    def reactions(self, settings: Settings) -> Iterator[Finding]:
+        if all(each.reply_mode != "thread+reaction" for each in settings.variants):
+            return
+        for setting in ("ack_reaction", "done_reaction", "fail_reaction"):
+            name, variable = getattr(settings, setting), DEFINITIONS[setting].variable
+            try:
+                self._slack.poster.react(self.thread.channel, self.thread.ts, name)
+            except Refused as refusal:
+                if refusal.code != "invalid_name":
+                    raise
+                yield fail("reaction", f"{variable}: there is no :{name}:. Name another emoji.")
+            else:
+                yield ok("reaction", f":{name}: can be added")
 
     def upload(self) -> Iterator[Finding]:
         self._file_id = self._slack.files.stage(FILE_NAME, b"A test.\n")

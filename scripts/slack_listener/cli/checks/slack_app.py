@@ -1,4 +1,4 @@
-"""Tokens, scopes and channels, and the checks of each source and tool."""
+"""Tokens, scopes and channels."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -9,18 +9,8 @@ from slack_listener.findings import Finding, fail, guarded, ok, warn
 from slack_listener.slack.client import scopes_of
 from slack_listener.slack.message import Channel, is_direct
 from slack_listener.slack.scopes import Scope, Wanted
-from slack_listener.sources.table import SOURCES
-from slack_listener.tools.table import TOOLS
 
 CHANNELS_NAMED = 10
-
-
-def check_all(listener: Listener) -> Iterator[Finding]:
-    yield from check_access(listener)
-    for source in SOURCES:
-        yield from guarded(source.name, source.check(listener))
-    for name, tool in TOOLS.items():
-        yield from guarded(name, tool.check(listener))
 
 
 def check_access(listener: Listener) -> Iterator[Finding]:
@@ -59,6 +49,14 @@ def _scopes(listener: Listener) -> Iterator[Finding]:
 
 def _compare(token: str, scopes: Iterable[Scope], granted: Collection[str]) -> Iterator[Finding]:
     needed = sorted({each.name: each for each in scopes if each.token == token}.values())
+    if not granted:  # Every token has some, so the header that lists them was dropped.
+        names = ", ".join(each.name for each in needed)
+        yield warn(
+            "scopes",
+            f"Slack's answer did not list the {token} token's scopes, as happens behind some "
+            f"proxies. See that it has these, or try them with `doctor --post`: {names}.",
+        )
+        return
     missing = [each for each in needed if each.name not in granted]
     if not missing:
         yield ok("scopes", f"the {token} token has the {len(needed)} that these settings need")
@@ -79,7 +77,7 @@ def _user_token(listener: Listener) -> Iterator[Finding]:
 def _channels(listener: Listener) -> Iterator[Finding]:
     me, known, found = listener.slack.directory.me, joined(listener), listener.watched
     invite = f"`/invite @{me.name}`"
-    blind = "groups:read" not in me.scopes
+    blind = not me.may("groups:read")
     hint = " A private one also needs the scopes of `manifest --private`." if blind else ""
     for problem in found.problems:
         yield fail("channels", problem.replace("`/invite @bot`", invite) + hint)
@@ -93,5 +91,5 @@ def _channels(listener: Listener) -> Iterator[Finding]:
         more = f" and {len(names) - CHANNELS_NAMED} more" if len(names) > CHANNELS_NAMED else ""
         yield ok("channels", f"the bot is in {', '.join(names[:CHANNELS_NAMED])}{more}")
     elif not listener.settings.channels:
-        reads_more = listener.settings.direct_messages or listener.settings.scope != "all-public"
+        reads_more = listener.settings.direct_messages or listener.settings.searches
         yield (warn if reads_more else fail)("channels", f"It is in none. Type {invite} in one.")

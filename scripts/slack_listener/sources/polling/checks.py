@@ -29,8 +29,10 @@ def _cap(setup: Setup) -> Iterator[Finding]:
             read()
         except Throttled as limit:
             yield _throttled(setup, bool(first) and limit.retry_seconds > CAPPED_WAIT_SECONDS)
-        except Refused:
-            return  # The check of scopes names the cause.
+        except Refused as refusal:
+            # If Slack lists the token's scopes, the check of scopes has named a missing one.
+            if refusal.code != "missing_scope" or not setup.slack.directory.me.scopes:
+                yield fail("channels", f"Cannot read {channel}. {refusal}")
         else:
             yield ok("rate limit", "the app is not capped at one history call a minute")
 

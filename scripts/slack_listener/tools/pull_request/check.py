@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from slack_listener import background
 from slack_listener.agent.checkout.git import Git
 from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.findings import Finding, guarded, ok, warn
@@ -17,8 +18,11 @@ PUSH_SECONDS = 30
 
 
 def check_all(settings_by_address: Mapping[str, Settings]) -> Iterator[Finding]:
-    for address, settings in settings_by_address.items():
-        yield from guarded(CHECK, _check(settings, address))
+    def check(address: str) -> list[Finding]:
+        return list(guarded(CHECK, _check(settings_by_address[address], address)))
+
+    for findings in background.map_all(CHECK, check, settings_by_address):
+        yield from findings
 
 
 def _check(settings: Settings, address: str) -> Iterator[Finding]:
@@ -45,8 +49,12 @@ def _check(settings: Settings, address: str) -> Iterator[Finding]:
 
 def _obstacle_to_pushing(settings: Settings, address: str) -> str:
     """A host decides who may push before it hears what, so a dry run of nothing is enough."""
+    # A secret that only the runner's platform holds is not here.
+    secrets = {
+        name: each for name, each in settings.agent_secrets.items() if name in settings.secrets
+    }
     try:
-        with TemporaryDirectory() as scratch, Git(settings, settings.secrets_for_agent) as git:
+        with TemporaryDirectory() as scratch, Git(settings, secrets) as git:
             git.run("init", "-q", "--bare", "--template=", directory=Path(scratch)).checked()
             git.run(
                 "push", "--dry-run", "--", address, ":refs/heads/slack/doctor",

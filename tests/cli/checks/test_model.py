@@ -16,3 +16,18 @@ def test_failure_is_shown_with_its_remedy_and_the_providers_words(cli, model):
     assert found["level"] == "fail"
     assert "top it up" in found["text"]
     assert "Your credit balance is too low." in found["text"]
+
+
+def test_slow_local_model_is_waited_for_and_not_blamed_on_the_network(cli, model):
+    model.script = lambda prompt: Reply("ready", delay_seconds=2)
+    assert "openai/gpt-4o answered in" in cli("doctor").out
+    ran = cli("doctor", LLM_TIMEOUT="1")
+    assert ran.code == 1
+    assert "Raise LLM_TIMEOUT" in ran.out
+    assert "Check LLM_BASE_URL, the network" not in ran.out
+
+
+def test_model_that_is_not_there_is_blamed_on_its_address(cli, closed_port):
+    ran = cli("doctor", LLM_BASE_URL=f"http://127.0.0.1:{closed_port}/v1")
+    assert "Check LLM_BASE_URL, the network" in ran.out
+    assert "LLM_TIMEOUT" not in ran.out
