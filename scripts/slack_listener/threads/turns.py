@@ -82,6 +82,7 @@ def replace_conversation(thread: Thread, conversation: Conversation) -> Thread:
         is_rebuilt=thread.is_rebuilt or bool(thread.heard_until),
         heard_until=0.0,
         told={},
+        repeats_told=0,
     )
 
 
