@@ -6,8 +6,9 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from slack_listener import background
+from slack_listener.agent.checkout.local_shell import LocalShell
 from slack_listener.agent.checkout.repositories import CheckoutFailed
-from slack_listener.agent.checkout.shell import LocalShell, Shell
+from slack_listener.agent.checkout.shell import Shell
 from slack_listener.agent.interface import Conversation, Isolation
 from slack_listener.agent.sandbox.box import Sandbox
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Entry, Rules
