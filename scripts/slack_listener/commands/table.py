@@ -1,6 +1,6 @@
 """Every command. A new one is a file beside this one, and a line here."""
 
-from slack_listener.commands import decide, diff, memory, mute, status, stop
+from slack_listener.commands import decide, diff, memory, mute, schedules, status, stop
 from slack_listener.commands.command import Command
 from slack_listener.commands.help import help_for
 
@@ -15,5 +15,7 @@ _LISTED: tuple[Command, ...] = (
     memory.REMEMBER,
     memory.MEMORY,
     memory.FORGET,
+    schedules.LIST,
+    schedules.CANCEL,
 )
 COMMANDS = {each.name: each for each in (*_LISTED, help_for(_LISTED))}

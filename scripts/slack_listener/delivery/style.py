@@ -17,7 +17,7 @@ class ReplyStyle:
     done: str
     fail: str
     mask: Callable[[str], str]
-    may_react: bool = False  # The app has the scope for it.
+    may_react: bool  # The app has the scope for it.
 
     @property
     def posts(self) -> bool:

@@ -23,6 +23,7 @@ def policy_for(
         never_ask=() if isolation is Isolation.MISSING else settings.never_ask,
         always_ask=settings.always_ask,
         default_branches=partial(_default_branches, settings),
+        outlasts_turn=toolbox.outlasts_turn if toolbox.may_outlast_turn else None,
         is_rest_approved=partial(_is_rest_approved, leased),
     )
 

@@ -46,6 +46,7 @@ class Toolbox:
         self._session_end: Future[None] = Future()
         self.specs = [tool.spec for tool in self._offered.values()]
         self.read_only = frozenset(spec.name for spec in self.specs if spec.is_read_only)
+        self.may_outlast_turn = any(each.outlasts_turn for each in self._offered.values())
         self.contained = frozenset(
             name for name, tool in self._offered.items() if tool.is_contained
         )

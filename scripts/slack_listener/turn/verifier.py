@@ -1,6 +1,6 @@
 """Looking in Slack before acting on a request from before this tick's life."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from slack_listener import logs
 from slack_listener.backoff import LONGEST_WAIT_SECONDS
@@ -8,6 +8,7 @@ from slack_listener.clock import Clock
 from slack_listener.delivery.shares import Shares
 from slack_listener.errors import Unavailable
 from slack_listener.slack.client import Refused
+from slack_listener.slack.message import Message
 from slack_listener.slack.workspace import Workspace
 from slack_listener.threads import second_record
 from slack_listener.threads.leased import LeasedThread
@@ -25,7 +26,7 @@ class Verifier:
         shares: Shares,
         tick_began_at: Callable[[], float],
         catch_up_seconds: float,
-        final_marks: Collection[str] = (),
+        final_marks: Collection[str],
     ) -> None:
         """A request that has one of `final_marks` from us, as a reaction, is finished."""
         self._final_marks = final_marks
@@ -53,7 +54,7 @@ class Verifier:
         else:
             me, before = self._slack.directory.me, leased.thread
             posts = list(filter(me.wrote, found))
-            marked = second_record.marked(found, me.user, self._final_marks)
+            marked = self._marked(found)
             leased.apply(second_record.catch_up, unfinished, posts, self._clock.now(), marked)
             if leased.thread is not before:
                 logs.warning("state_behind_slack", thread=leased.key, effect="nothing is repeated")
@@ -62,4 +63,8 @@ class Verifier:
     def _is_in_doubt(self, request: Request) -> bool:
         made_at = request.claimed_at if request.origin is Origin.RETRY else request.at
         is_fresh = max(made_at, request.seen_unanswered_at) >= self._tick_began_at()
-        return not is_fresh and request.id not in self._verified
+        is_marked = self._marked([request.message])  # It shows no post, yet has its answer.
+        return (bool(is_marked) or not is_fresh) and request.id not in self._verified
+
+    def _marked(self, messages: Sequence[Message]) -> list[str]:
+        return second_record.marked(messages, self._slack.directory.me.user, self._final_marks)

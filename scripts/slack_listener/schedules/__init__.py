@@ -1,0 +1,1 @@
+"""Work that is set for later: once, or again and again."""

@@ -1,0 +1,87 @@
+"""Making a schedule's post exactly once: record the try, send, and after a doubt look first."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from slack_listener.clock import TOLERANCE_SECONDS, Clock
+from slack_listener.errors import Unavailable
+from slack_listener.schedules.schedule import Opening, Schedule, marker
+from slack_listener.schedules.store import Schedules
+from slack_listener.slack.client import Refused, Throttled
+from slack_listener.slack.message import Message
+from slack_listener.slack.posting import ThreadGone
+from slack_listener.slack.workspace import Workspace
+from slack_listener.thread_key import ThreadKey
+
+
+@dataclass
+class Opener:
+    store: Schedules
+    slack: Workspace
+    clock: Clock
+    began_at: float  # What was due before this may have been posted under state that is now lost.
+    settle_seconds: float  # An accepted post may take this long to show.
+
+    def post(
+        self, schedule: Schedule, opening: Opening, text: str, save: Callable[[Opening], None]
+    ) -> Message:
+        """`save` stores the opening, and raises unless this tick may still act on it."""
+        copies = []
+        if opening.tried_at or opening.due_at < self.began_at:
+            copies = self._find(schedule, opening, save)
+        copies = copies or [self._send(schedule, opening, text, save)]
+        first = self.store.first_post(marker(schedule, opening), opening.began_at, copies[0].ts)
+        for copy in (each for each in copies if each.ts != first):
+            with suppress(Refused):
+                self.slack.poster.delete(schedule.channel, copy.ts)
+        return replace(copies[0], ts=first, thread_ts=_thread_ts(schedule) or first)
+
+    def _send(
+        self, schedule: Schedule, opening: Opening, text: str, save: Callable[[Opening], None]
+    ) -> Message:
+        poster, channel, thread_ts = self.slack.poster, schedule.channel, _thread_ts(schedule)
+        wait_seconds = poster.budgets[channel].wait_seconds()
+        if wait_seconds > 0:
+            raise Throttled("chat.postMessage: waiting its turn", wait_seconds)
+        if thread_ts and not poster.has_parent(ThreadKey(channel, thread_ts)):
+            raise ThreadGone
+        save(replace(opening, tried_at=self.clock.now(), searched_to=""))
+        return poster.announce(channel, thread_ts, marker(schedule, opening), text)
+
+    def _find(
+        self, schedule: Schedule, opening: Opening, save: Callable[[Opening], None]
+    ) -> list[Message]:
+        """The copies that Slack has, oldest first."""
+        age_seconds = abs(self.clock.now() - opening.tried_at)
+        is_settled = age_seconds >= self.settle_seconds
+        me, wanted = self.slack.directory.me, marker(schedule, opening)
+        found, searched_to = [], opening.searched_to
+        try:
+            for messages in self._pages(schedule, opening):
+                found += [each for each in messages if each.marker == wanted and me.wrote(each)]
+                searched_to = messages[0].ts if messages else searched_to
+        except Unavailable:
+            # An app that is capped at one read a minute gets one page a try.
+            if is_settled and not found and searched_to != opening.searched_to:
+                save(replace(opening, searched_to=searched_to))
+            if not found:
+                raise
+        if not (found or is_settled):
+            raise Throttled("a post may still be on its way", self.settle_seconds - age_seconds)
+        return sorted(found, key=lambda each: each.at)
+
+    def _pages(self, schedule: Schedule, opening: Opening) -> Iterator[list[Message]]:
+        reader, since = self.slack.reader, opening.due_at - TOLERANCE_SECONDS
+        if _thread_ts(schedule):
+            yield reader.thread(ThreadKey(schedule.channel, schedule.thread_ts), since)
+            return
+        for page in reader.history_pages(schedule.channel, since, opening.searched_to):
+            yield page.messages
+
+
+def _thread_ts(schedule: Schedule) -> str:
+    """A one-off carries on in its thread. Each run of a recurring schedule opens a new one."""
+    return "" if schedule.cron else schedule.thread_ts
