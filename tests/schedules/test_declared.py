@@ -72,3 +72,19 @@ def test_mistyped_key_is_an_error_that_names_it(listener):
     declare(listener, more='zone = "UTC"')
     with pytest.raises(SetupError, match="unknown key 'zone'"):
         listener.tick()
+
+
+def test_doctor_tries_each_one(listener, slack):
+    guest = slack.add_user("visitor", guest=True)
+    tables = [("0 9 * * 1-5", ""), ("0 25 * * *", ""), ("0 8 * * *", f'user = "{guest}"')]
+    listener.configure(
+        "".join(
+            f'[[channels.ops.schedules]]\ncron = "{cron}"\nprompt = "sum up"\n{more}\n'
+            for cron, more in tables
+        )
+    )
+    result = listener.command("doctor")
+    good, unreadable, refused = (each for each in result.stdout.splitlines() if " schedules " in each)
+    assert (result.returncode, good[:2], unreadable[:4], refused[:4]) == (1, "ok", "FAIL", "FAIL")
+    assert "at 09:00 on Monday through Friday, next on" in good
+    assert ("bad hour" in unreadable, "may not ask" in refused) == (True, True)

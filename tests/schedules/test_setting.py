@@ -58,6 +58,7 @@ def test_repeated_call_sets_and_confirms_one_schedule(listener, model, timetable
         ({"prompt": "look"}, "exactly one of"),
         ({"prompt": "look", "in_minutes": 5, "at": "2030-01-01T09:00"}, "exactly one of"),
         ({"prompt": "x" * 2001, "in_minutes": 5}, "at most 2,000 characters"),
+        ({"prompt": "look", "cron": "* * * * *"}, "15 minutes apart"),
         ({"action": "cancel", "number": 7}, "no schedule 7"),
     ],
 )

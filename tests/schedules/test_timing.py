@@ -58,19 +58,19 @@ def test_next_run_is_ahead_and_the_last_is_behind(cron, zone, change_at, offset_
         ("0 " + "1," * 500 + "1 * * *", "five fields"),
         ("0 25 * * *", "bad hour"),
         ("0 9 31 2 *", "bad day-of-month"),
-        ("0 9 29 2 *", "no time in the next 366 days"),
+        ("0 9 */31 * MON#2", "never comes"),
     ],
 )
 def test_cron_that_cannot_serve_is_refused_with_the_cause(cron, why):
     with pytest.raises(ValueError, match=why):
-        timing.checked_cron(cron, moment("2027-01-04T12:00Z"))
+        timing.checked_cron(cron)
 
 
 @pytest.mark.parametrize(
     ("typed", "expected"), [(" 0  9 * *\tMON ", "0 9 * * MON"), ("@Daily", "0 0 * * *")]
 )
 def test_cron_is_read_as_people_type_it(typed, expected):
-    assert timing.checked_cron(typed, moment("2027-01-04T12:00Z")) == expected
+    assert timing.checked_cron(typed) == expected
 
 
 @pytest.mark.parametrize(

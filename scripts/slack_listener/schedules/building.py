@@ -26,7 +26,7 @@ def from_call(
     elif "at" in given:
         next_at = timing.at(str(given["at"]).strip(), zone, now)
     else:
-        cron = timing.checked_cron(str(given["cron"]).strip(), now)
+        cron = timing.checked_cron(str(given["cron"]))
         next_at = timing.next_after(cron, zone, now)
     message = creator.message
     schedule = Schedule(
@@ -40,7 +40,7 @@ def from_file(
     channel: str, wanted: DeclaredSchedule, users_zone: str, now: float
 ) -> tuple[Schedule, int]:
     zone = timing.checked_zone(wanted.time_zone or users_zone)
-    cron, prompt = timing.checked_cron(wanted.cron, now), _checked_prompt(wanted.prompt)
+    cron, prompt = timing.checked_cron(wanted.cron), _checked_prompt(wanted.prompt)
     name = declared.id_of(channel, wanted)
     schedule = Schedule(name, channel, prompt, zone, cron, wanted.user, set_at=now)
     return schedule, timing.next_after(cron, zone, now)

@@ -20,6 +20,7 @@ _NICKNAMES = {
     "@weekly": "0 0 * * 0",
     "@monthly": "0 0 1 * *",
 }
+_EPOCH = datetime.fromtimestamp(0, UTC)
 _DATE_AND_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.{0,20}")
 
 
@@ -30,21 +31,20 @@ def checked_zone(name: str) -> str:
         raise ValueError("`time_zone` must be a name such as Europe/Berlin.") from None
 
 
-def checked_cron(typed: str, now: float) -> str:
-    cron = " ".join(_NICKNAMES.get(typed.lower(), typed).split())
+def checked_cron(typed: str) -> str:
+    cron = " ".join(_NICKNAMES.get(typed.strip().lower(), typed).split())
     if len(cron) > CRON_CHARACTERS or cron.count(" ") != 4:
         raise ValueError("`cron` must have five fields, such as `0 9 * * 1-5`.")
     try:
-        times = CronSim(cron, datetime.fromtimestamp(now, UTC))
+        times = CronSim(cron, _EPOCH)
     except CronSimError as error:
         raise ValueError(f"`cron` cannot be read: {str(error).lower()}.") from None
     minutes = sorted(60 * hour + minute for hour in times.hours for minute in times.minutes)
     gaps = (later - earlier for earlier, later in pairwise([*minutes, minutes[0] + 24 * 60]))
     if min(gaps) < LEAST_GAP_MINUTES:
         raise ValueError(f"Runs must be at least {LEAST_GAP_MINUTES} minutes apart.")
-    first = next(times, None)
-    if first is None or first.timestamp() > now + FARTHEST_DAYS * DAY_SECONDS:
-        raise ValueError(f"`cron` names no time in the next {FARTHEST_DAYS} days.")
+    if next(times, None) is None:
+        raise ValueError("`cron` names a day that never comes.")
     return cron
 
 
@@ -81,7 +81,7 @@ def last_before(cron: str, zone: str, moment: float) -> int:
 
 
 def in_words(cron: str) -> str:
-    words = CronSim(cron, datetime.fromtimestamp(0, UTC)).explain()
+    words = CronSim(cron, _EPOCH).explain()
     return words[0].lower() + words[1:]
 
 
@@ -95,5 +95,5 @@ def _in_zone(moment: float, zone: str) -> datetime:
 
 def _ahead(due_at: float, now: float) -> int:
     if due_at > now + FARTHEST_DAYS * DAY_SECONDS:
-        raise ValueError(f"A schedule can be at most {FARTHEST_DAYS} days ahead.")
+        raise ValueError(f"A one-off can be at most {FARTHEST_DAYS} days ahead.")
     return math.ceil(due_at)

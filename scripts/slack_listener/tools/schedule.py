@@ -1,7 +1,7 @@
 """The `schedule` tool's entry in the table of tools."""
 
 from slack_listener.agent.interface import ToolSpec
-from slack_listener.schedules import building, changes, people, wording
+from slack_listener.schedules import building, changes, people, timing, wording
 from slack_listener.schedules.schedule import Schedule
 from slack_listener.schedules.store import Schedules
 from slack_listener.threads.request import Request
@@ -11,11 +11,14 @@ NO_PERSON = "Only a person's request can set a schedule, and not a bot's or a sc
 NOT_OWN = "Without a person's request, a scheduled run can cancel only its own schedule."
 TOLD = "The thread has been told this, so do not repeat it:"
 
+_DESCRIPTION = """\
+Have yourself called later in this channel, with `prompt`. To create, give one of `in_minutes`, \
+`at` and `cron`, in the asker's time zone. A one-off continues this thread. With `cron`, each run \
+opens a new thread and remembers nothing, so the prompt must say it all."""
+
 SPEC = ToolSpec(
     name="schedule",
-    description="Have yourself called later in this channel, with `prompt`. To create, give one of "
-    "`in_minutes`, `at` and `cron`, in the asker's time zone. A one-off continues this thread. "
-    "With `cron`, each run opens a new thread and remembers nothing, so the prompt must say it all.",
+    description=_DESCRIPTION,
     parameters={
         "type": "object",
         "required": ["action"],
@@ -105,6 +108,15 @@ def _last_person(caller: Caller) -> Request | None:
     return max(by_people, key=lambda each: each.claimed_at, default=None)
 
 
+def _would_recur(arguments: Arguments) -> bool:
+    """Nobody is asked to approve a call that will only be refused."""
+    try:
+        timing.checked_cron(str(arguments.get("cron")))
+    except ValueError:
+        return False
+    return arguments.get("action") == "create"
+
+
 def _title(arguments: Arguments) -> str:
     titles = {"create": "Set a schedule", "cancel": "Cancel a schedule"}
     return titles.get(str(arguments.get("action")), "List the schedules")
@@ -116,6 +128,6 @@ SCHEDULE = Tool(
     serve=_serve,
     title=_title,
     is_contained=True,
-    outlasts_turn=lambda arguments: bool(arguments.get("cron")),
+    outlasts_turn=_would_recur,
     recover=_recover,
 )
