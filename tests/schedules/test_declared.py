@@ -84,7 +84,9 @@ def test_doctor_tries_each_one(listener, slack):
         )
     )
     result = listener.command("doctor")
-    good, unreadable, refused = (each for each in result.stdout.splitlines() if " schedules " in each)
+    good, unreadable, refused = (
+        each for each in result.stdout.splitlines() if " schedules " in each
+    )
     assert (result.returncode, good[:2], unreadable[:4], refused[:4]) == (1, "ok", "FAIL", "FAIL")
     assert "at 09:00 on Monday through Friday, next on" in good
     assert ("bad hour" in unreadable, "may not ask" in refused) == (True, True)

@@ -25,6 +25,7 @@ from slack_listener.turn.places import Places
 from slack_listener.turn.reporter import Reporter
 from slack_listener.turn.session import TurnSession
 from slack_listener.turn.starter import Starter
+from slack_listener.turn.toolbox import Toolbox
 
 REACTION_LOOK_SECONDS = 3
 FRESH_QUESTION_SECONDS = 300  # For this long, a question's reactions are looked at often.
@@ -44,7 +45,7 @@ class Driver:
     starter: Starter
     places: Places
     new_session: Callable[[], TurnSession]
-    end_tool_calls: Callable[[], None]
+    toolbox: Toolbox
     endings: Endings
     canceller: Canceller
     reporter: Reporter
@@ -76,6 +77,8 @@ class Driver:
 
     def _open(self) -> None:
         self.admission.read_claims()
+        if isinstance(self.leased.thread.state, Running):
+            self.toolbox.recover()
         # Post the approval's question first: a reply counts as a decision only if it follows that.
         approval = self.leased.thread.approval
         if approval and not approval.ts:
@@ -120,7 +123,7 @@ class Driver:
             try:
                 self._run_session()
             finally:
-                self.end_tool_calls()
+                self.toolbox.end_calls()
                 self.places.leave(leased.key)
                 self._busy_at = self.clock.steady()
             return True

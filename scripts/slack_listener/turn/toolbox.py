@@ -60,7 +60,7 @@ class Toolbox:
         return bool(tool and tool.outlasts_turn and tool.outlasts_turn(call.arguments))
 
     def recover(self) -> None:
-        """The last session crashed. Give the notices that its calls had yet to give."""
+        """The last holder died in a session. Give the notices that its calls had yet to give."""
         for tool in self._offered.values():
             if tool.recover and self._leased.thread.conversation:
                 tool.recover(self._caller(is_in_background=False))

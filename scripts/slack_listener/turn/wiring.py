@@ -147,7 +147,7 @@ class Drivers:
             leased, inbox, verifier.verify, admission,
             ApprovalWatcher(leased, slack, self.clicks_arrive, verifier.verify),
             Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
-            self.places, new_session, toolbox.end_calls, endings,
+            self.places, new_session, toolbox, endings,
             Canceller(leased, backend, endings, style, clock),
             reporter, deliverer, cards, settings, clock, shutdown, problems,
         )  # fmt: skip
