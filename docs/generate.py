@@ -44,6 +44,9 @@ Relative paths start at that file's folder. Lists are comma-separated. A tick re
 when it starts, and makes way within seconds when a settings file or the program changes. Restart
 `listen`. After a change, run `doctor`: some settings need another Slack scope.
 
+A file, like a single variable, may hold 1 MB of UTF-8, and TOML or JSON may be nested 32 deep. An
+error lists the first 50 problems.
+
 ## By channel
 
 Set `SLACK_LISTENER_CONFIG=channels.toml`, and give each channel that differs a table. Its keys are

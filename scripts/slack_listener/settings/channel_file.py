@@ -1,13 +1,13 @@
 """The optional TOML file of settings by channel."""
 
 import difflib
-import tomllib
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import schedules, values
+from slack_listener.settings import limits, schedules, values
 from slack_listener.settings.definitions import DEFINITIONS
 from slack_listener.settings.sources import read_text
 
@@ -19,7 +19,7 @@ _SYNONYMS = {"repository": "repositories", "schedule": "schedules"}
 def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]:
     """Settings by channel id or `#name`. What is wrong is added to `problems`."""
     try:
-        document = tomllib.loads(read_text(path))
+        document = limits.from_toml(read_text(path))
         channels = values.tables(document.pop("channels", {}))
     except SetupError as error:
         problems.append(f"SLACK_LISTENER_CONFIG: {error}")
@@ -27,16 +27,20 @@ def read_overrides(path: Path, problems: list[str]) -> dict[str, dict[str, Any]]
     except ValueError as error:
         problems.append(f"{path.name}: {error}. Each channel is a table such as [channels.ops].")
         return {}
-    problems += [f"{path.name}: {_unknown(key, ['channels'])}" for key in document]
+    strays = islice(document, limits.PROBLEMS_SHOWN)
+    problems += [f"{path.name}: {_unknown(key, ['channels'])}" for key in strays]
     overrides: dict[str, dict[str, Any]] = {}
     for name, table in channels.items():
+        if len(problems) > limits.PROBLEMS_SHOWN:
+            break
         where = f"{path.name}, [channels.{name}]"
         try:
             section = overrides.setdefault(values.channel(name), {})
         except ValueError as error:
             problems.append(f"{where}: {error}")
             continue
-        problems += [f"{where}: {problem}" for problem in _fill(section, table, path.parent)]
+        found = islice(_fill(section, table, path.parent), limits.PROBLEMS_SHOWN + 1)
+        problems += [f"{where}: {problem}" for problem in found]
     return overrides
 
 

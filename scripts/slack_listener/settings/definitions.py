@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
+from slack_listener.settings import network as network_rules
 from slack_listener.settings import values as read
 from slack_listener.settings.schedules import DeclaredSchedule
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS
@@ -147,7 +148,7 @@ class Settings:
         "AGENT_SKILLS", read.several(read.path, separators=r"[,\n]"), (),
         "Skill folders, each with a `SKILL.md`.")
     mcp_servers: Mapping[str, Mapping[str, Any]] | None = _channel_setting(
-        "AGENT_MCP_SERVERS", read.tables, None,
+        "AGENT_MCP_SERVERS", read.mcp_servers, None,
         "MCP servers by name, as JSON. `${NAME}` stands for one of `AGENT_SECRETS`.")
     secrets: tuple[str, ...] = _channel_setting(
         "AGENT_SECRETS", read.secret_names, (),
@@ -156,7 +157,7 @@ class Settings:
         "AGENT_ENV", read.assignments, None,
         "Plain variables for its commands, such as `CI=true,TZ=UTC`. In the channel file, a table.")
     network: tuple[str, ...] = _channel_setting(
-        "AGENT_NETWORK", read.network, ("public",),
+        "AGENT_NETWORK", network_rules.read, ("public",),
         "What its commands may reach: hosts, `*.domain`s, `host:port`s and `public` (every public"
         " address); or `none`; or `host` for all that this machine can.")
     backend: str = _setting(

@@ -1,18 +1,22 @@
 """Turning variables into checked settings."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from slack_listener.errors import SetupError
-from slack_listener.settings import model, values
+from slack_listener.settings import limits, model, values
 from slack_listener.settings.definitions import DEFINITIONS, Settings
 from slack_listener.settings.sources import env_file
 
 NEEDED_TO_ANSWER = ("SLACK_BOT_TOKEN", "LLM_MODEL")
 
+_VARIABLES = {each.variable for each in DEFINITIONS.values()}
+_SECRETS = {each.variable for each in DEFINITIONS.values() if each.secret}
 _SECRET_NAME = re.compile(
     r"(SLACK|LLM|AGENT|AUTOMATION|SESSION|OPENHANDS)_(\w+_)?((?<!PER_)TOKEN|KEY|KEY_ID|SECRET)"
 )
@@ -21,28 +25,21 @@ _SECRET_NAME = re.compile(
 def load(variables: Mapping[str, str], required: Collection[str] = ()) -> Settings:
     """Read every setting, or raise one error that names every bad variable."""
     problems = [f"{name}: not set" for name in required if name not in variables]
-    found: dict[str, Any] = {}
-    for name, definition in DEFINITIONS.items():
-        if (typed := variables.get(definition.variable)) is not None:
-            try:
-                found[name] = definition.read(typed)
-            except ValueError as error:
-                problems.append(f"{definition.variable}: {error}")
-    settings = _complete(Settings(**found), variables)
+    _refuse(list(_unreadable(variables)))
+    settings = _complete(Settings(**_read(variables, problems)), variables)
     if settings.config_file:
         # Imported here: most listeners have no such file, and an idle tick counts milliseconds.
         from slack_listener.settings.channel_file import read_overrides
 
         settings = replace(settings, overrides=read_overrides(settings.config_file, problems))
-    problems += model.problems(settings.llm)
+    problems += islice(model.problems(settings.llm), limits.PROBLEMS_SHOWN + 1)
     settings = _with_secrets(_with_model_credentials(settings, variables), variables)
     named = {problem.partition(":")[0] for problem in problems}
     problems += [each for each in _conflicts(settings) if each.partition(":")[0] not in named]
     if "SLACK_BOT_TOKEN" in required:  # Verbs that only read state can do without secrets.
         missing = [name for name in settings.all_secret_names if name not in variables]
         problems += [f"AGENT_SECRETS: {name} is not set" for name in missing]
-    if problems:
-        raise SetupError("\n  ".join(["These settings need fixing:", *dict.fromkeys(problems)]))
+    _refuse(problems)
     return settings
 
 
@@ -53,9 +50,37 @@ def load_without_secrets(variables: Mapping[str, str]) -> Settings:
 
 def is_secret(variable: str) -> bool:
     """Whether a variable of the listener, the model or the runner holds a secret."""
-    marked = any(each.secret for each in DEFINITIONS.values() if each.variable == variable)
     is_named_so = variable == "LLM_EXTRA_HEADERS" or bool(_SECRET_NAME.fullmatch(variable))
-    return marked or is_named_so or model.is_secret_credential(variable)
+    return variable in _SECRETS or is_named_so or model.is_secret_credential(variable)
+
+
+def _unreadable(variables: Mapping[str, str]) -> Iterator[str]:
+    for name, typed in variables.items():
+        if name in _VARIABLES or name.startswith(model.PREFIX):
+            if len(typed) > limits.SIZE_BYTES:
+                yield f"{name}: it is over the limit of 1 MB"
+            elif re.search("[\ud800-\udfff]", typed):  # Python keeps undecodable bytes as these.
+                yield f"{name}: it is not UTF-8 text"
+
+
+def _read(variables: Mapping[str, str], problems: list[str]) -> dict[str, Any]:
+    """The values that are set, by field. What is wrong is added to `problems`."""
+    found = {}
+    for name, definition in DEFINITIONS.items():
+        if definition.variable in variables:
+            try:
+                found[name] = definition.read(variables[definition.variable])
+            except ValueError as error:
+                problems.append(f"{definition.variable}: {error}")
+    return found
+
+
+def _refuse(problems: list[str]) -> None:
+    if problems:
+        distinct = list(dict.fromkeys(problems))
+        more = ["and more"] if len(distinct) > limits.PROBLEMS_SHOWN else []
+        lines = ["These settings need fixing:", *distinct[: limits.PROBLEMS_SHOWN], *more]
+        raise SetupError("\n  ".join(lines))
 
 
 def _complete(settings: Settings, variables: Mapping[str, str]) -> Settings:
@@ -112,7 +137,7 @@ def _conflicts(settings: Settings) -> Iterator[str]:
                 " turn it off, or use AGENT_BACKEND=embedded"
             )
         for skill in each.skills:
-            if not (skill / "SKILL.md").is_file():
+            if not os.path.isfile(skill / "SKILL.md"):  # noqa: PTH113  (this one never raises)
                 yield f"AGENT_SKILLS: there is no SKILL.md in {skill}"
         for name in re.findall(r"\$\{(\w+)\}", str(each.mcp_servers)):
             if name not in each.secrets:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from slack_listener.settings import values
+from slack_listener.settings import limits, values
 
 PREFIX = "LLM_"
 
@@ -34,7 +34,10 @@ def _whole(least: int) -> Callable[[str], int]:
 
 def _number(most: float = math.inf) -> Callable[[str], float]:
     def read(typed: str) -> float:
-        if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", typed) or float(typed) > most:
+        if (
+            not re.fullmatch(r"(\d{1,18}(\.\d*)?|\.\d+)([eE][-+]?\d\d?)?", typed)
+            or float(typed) > most
+        ):
             limits = "0 or more" if most == math.inf else f"from 0 to {most:g}"
             raise ValueError(f"expected a number, {limits}")
         return float(typed)
@@ -54,8 +57,8 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 def _table(*kinds: type) -> Callable[[str], dict[str, Any]]:
     def read(typed: str) -> dict[str, Any]:
         try:
-            table = json.loads(typed)
-        except ValueError:
+            table = limits.from_json(typed)
+        except json.JSONDecodeError:
             table = None
         if not isinstance(table, dict) or not all(isinstance(x, kinds) for x in table.values()):
             raise ValueError('expected a JSON object, such as {"name": "value"}')
@@ -66,7 +69,7 @@ def _table(*kinds: type) -> Callable[[str], dict[str, Any]]:
 
 def _address(typed: str) -> str:
     parts = urlsplit(typed)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("expected an address that starts with http:// or https://")
     return typed
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from slack_listener.errors import SetupError
-
-FILE_LIMIT_BYTES = 1_000_000
+from slack_listener.settings import limits, values
 
 _LIST_LINE = re.compile(
     r"""^[ \t]*(export )?\w+(CHANNELS?|_IDS?|PHRASES) *=(?! *["']).*""", re.M | re.I
 )
+_NEXT_CHANNEL = re.compile(r"(?<![ \t])[ \t]++#(?=\w)")
 
 
 def checkout() -> Path | None:
@@ -23,8 +23,12 @@ def checkout() -> Path | None:
 
 
 def env_file(environ: Mapping[str, str]) -> Path:
-    if named := environ.get("SLACK_LISTENER_ENV_FILE", "").strip():
-        return Path(named).expanduser().absolute()
+    named = environ.get("SLACK_LISTENER_ENV_FILE", "").strip()
+    if named:
+        try:
+            return values.path(named).absolute()
+        except ValueError as error:
+            raise SetupError(f"SLACK_LISTENER_ENV_FILE: {error}.") from error
     config_home = Path(environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     return (checkout() or config_home / "slack-listener") / ".env"
 
@@ -41,7 +45,7 @@ def variables(environ: Mapping[str, str]) -> dict[str, str]:
 
 def read_env_file(path: Path) -> dict[str, str]:
     # To dotenv, the second half of `#ops, #dev` is a comment.
-    text = _LIST_LINE.sub(lambda line: re.sub(r"[ \t]+#(?=\w)", ",#", line[0]), read_text(path))
+    text = _LIST_LINE.sub(lambda line: _NEXT_CHANNEL.sub(",#", line[0]), read_text(path))
     found = {}
     for line in parse_stream(io.StringIO(text)):
         if line.error or (line.key and line.value is None):
@@ -56,7 +60,7 @@ def read_env_file(path: Path) -> dict[str, str]:
 
 def read_text(path: Path) -> str:
     try:
-        if path.stat().st_size > FILE_LIMIT_BYTES:
+        if path.stat().st_size > limits.SIZE_BYTES:
             raise SetupError(f"{path} is over the limit of 1 MB for a settings file.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

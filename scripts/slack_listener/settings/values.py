@@ -4,12 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable
-from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from slack_listener.redaction import Mask
+from slack_listener.settings import limits
 
 # A value is text from the environment, or whatever TOML made of it.
 type Reader[T] = Callable[[Any], T]
@@ -27,15 +27,15 @@ _NOT_IN_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|
 _OWN_KEY = re.compile(
     r"SLACK_(BOT|USER|APP)_TOKEN|(LLM|AUTOMATION|AGENT_SERVER)_\w+|(SESSION|OPENHANDS)_API_KEY"
 )
+_NUMBER = r"\d(?:_?\d){0,17}(?:\.\d*)?|\.\d+"
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # A value without quotes runs up to the next `NAME=`, so it may hold commas and spaces.
 _ASSIGNMENT = re.compile(
-    rf"""(?:export\s+)?(?P<name>{_NAME})[ \t]*=[ \t]*?"""
-    rf"""(?:[ \t]*"(?P<double>[^"]*)"|[ \t]*'(?P<single>[^']*)'|(?P<bare>(?:\S.*?)??))"""
-    rf"""(?:[,;\s]+(?=(?:export\s+)?{_NAME}[ \t]*=)|[,;\s]*\Z)"""
+    rf"""(?:export\s+)?(?P<name>{_NAME})[ \t]*="""
+    rf"""(?:[ \t]*+"(?P<double>[^"]*)"|[ \t]*+'(?P<single>[^']*)'"""
+    rf"""||[ \t]*+(?P<bare>\S(?:[^,;\s]++|(?:[,;]|[^\S\n])++)*?))"""
+    rf"""(?:[,;\s]++(?=(?:export\s+)?{_NAME}[ \t]*=)|[,;\s]*+\Z)"""
 )
-# These are guesses at the setting's own words. Taken for hosts, they would silently block all.
-_NOT_HOSTS = ("*", "all", "any", "open", "on", "off", "true", "false", "yes", "no", "private")
 
 
 def text(value: Any) -> str:
@@ -57,7 +57,7 @@ def flag(value: Any) -> bool:
 def number(least: float = 0, most: float = math.inf) -> Reader[float]:
     def read(value: Any) -> float:
         typed = text(str(value))
-        if not re.fullmatch(r"\d[\d_]*\.?\d*|\.\d+", typed) or not least <= float(typed) <= most:
+        if not re.fullmatch(_NUMBER, typed) or not least <= float(typed) <= most:
             bound = f"{least:g} or more" if most == math.inf else f"{least:g} to {most:g}"
             raise ValueError(f"expected a plain number, {bound}")
         return float(typed)
@@ -77,7 +77,7 @@ def count(least: int = 0, most: float = math.inf) -> Reader[int]:
 
 def megabytes(value: Any) -> float:
     """A size, in megabytes unless it names its unit."""
-    size = re.fullmatch(r"(\d[\d_]*\.?\d*) ?(?:([mgt])(?:i?b)?)?", text(str(value)).lower())
+    size = re.fullmatch(rf"({_NUMBER}) ?(?:([mgt])(?:i?b)?)?", text(str(value)).lower())
     amount = float(size[1]) * {"g": 1000, "t": 1_000_000}.get(size[2], 1) if size else 0
     if not 1 <= amount <= 1e9:
         raise ValueError("expected a size of at least 1 MB, such as 500 or 4 GB")
@@ -86,7 +86,7 @@ def megabytes(value: Any) -> float:
 
 def choice(*options: str) -> Reader[str]:
     def read(value: Any) -> str:
-        word = re.sub(r"[\s_]+", "-", re.sub(r"\s*\+\s*", "+", text(value).lower()))
+        word = re.sub(r"[\s_]+", "-", "+".join(map(str.strip, text(value).lower().split("+"))))
         if word not in options:
             raise ValueError(f"expected one of {', '.join(options)}")
         return word
@@ -122,7 +122,7 @@ def token(*prefixes: str) -> Reader[str]:
 
 def url(value: Any) -> str:
     parts = urlsplit(text(value))
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("expected an http:// or https:// address")
     return text(value)
 
@@ -138,7 +138,13 @@ def one_word(value: Any) -> str:
 
 
 def path(value: Any) -> Path:
-    return Path(text(value)).expanduser()
+    typed = text(value)
+    if "\0" in typed:
+        raise ValueError("expected a path")
+    try:
+        return Path(typed).expanduser()
+    except RuntimeError:
+        raise ValueError("there is no such home folder; for your own, begin with ~/") from None
 
 
 def emoji(value: Any) -> str:
@@ -198,7 +204,7 @@ def repositories(value: Any) -> tuple[str, ...]:
     """An error must not quote an address that has a password or a token in it."""
     if re.search(r"https?://[^/\s]*@", str(value)):
         raise ValueError("keep credentials out of the address; use GITHUB_TOKEN or a git helper")
-    return several(_repository, separators=r"[,\n]|\s+(?=\w+://|[\w.-]+@[\w.-]+:)")(value)
+    return several(_repository, separators=r"[,\n]|\s(?=\w+://|[\w.-]+@[\w.-]+:)")(value)
 
 
 def _repository(value: Any) -> str:
@@ -226,16 +232,26 @@ def script(value: Any) -> str:
 
 def tables(value: Any) -> dict[str, dict[str, Any]]:
     """Named tables: JSON in the environment, native in TOML."""
-    found = json.loads(value) if isinstance(value, str) else value
+    found = limits.from_json(value) if isinstance(value, str) else value
     if not isinstance(found, dict) or not all(isinstance(each, dict) for each in found.values()):
         raise ValueError("expected one table of options per name")
     return found
 
 
+def mcp_servers(value: Any) -> dict[str, dict[str, Any]]:
+    """Other programs' files, from which people paste, have the servers under `mcpServers`."""
+    found = tables(value)
+    try:
+        json.dumps(found, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError):
+        raise ValueError("expected only values that JSON has; put a date in quotes") from None
+    return tables(found["mcpServers"]) if list(found) == ["mcpServers"] else found
+
+
 def assignments(value: Any) -> dict[str, str]:
     """Variables: `NAME=value` pairs or JSON in the environment, a table or pairs in TOML."""
     if isinstance(value, str) and text(value).startswith("{"):
-        value = json.loads(text(value))
+        value = limits.from_json(text(value))
     if isinstance(value, list):
         value = {name: typed for pair in value for name, typed in _pairs(text(pair)).items()}
     pairs = value if isinstance(value, dict) else _pairs(text(value))
@@ -265,43 +281,3 @@ def _variable_value(name: str, value: Any) -> str:
     if re.search(r"\$\{?(PATH|HOME)\b", str(value)):
         raise ValueError(f"{name}: variables are not expanded, so give the whole value")
     return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def network(value: Any) -> tuple[str, ...]:
-    """Hosts, `*.domain`s and `host:port`s, with the word `public`; or `none`, or `host`."""
-    entries = several(_network_entry)(value) or ("none",)
-    for word in ("none", "host"):
-        if word in entries and len(entries) > 1:
-            raise ValueError(f"{word} cannot be combined with other entries")
-    return entries
-
-
-def _network_entry(value: Any) -> str:
-    typed = text(value).lower()
-    if typed in _NOT_HOSTS:
-        raise ValueError("expected a host, or one of public, none and host")
-    typed = re.sub(r"^[a-z][a-z0-9+]*://", "", typed).removesuffix("/")
-    if "/" in typed or "@" in typed:
-        raise ValueError("a host is allowed whole, so give no path, account or range of addresses")
-    is_bare_ipv6 = typed.count(":") > 1 and "[" not in typed
-    parts = re.fullmatch(r"(.*?)(?::(\d+))?", f"[{typed}]" if is_bare_ipv6 else typed)
-    if not parts or not 0 < int(parts[2] or 1) < 65_536:
-        raise ValueError("expected a port from 1 to 65535")
-    return _host(parts[1]) + (f":{int(parts[2])}" if parts[2] else "")
-
-
-def _host(typed: str) -> str:
-    """As the sandbox's proxy will see it in a request."""
-    wildcard = "*." if typed.startswith(("*.", ".")) else ""
-    name = typed.removeprefix("*" if wildcard else "").strip(".")
-    try:
-        if typed.startswith("[") and typed.endswith("]"):
-            return f"[{IPv6Address(typed[1:-1])}]"
-        if re.fullmatch(r"[\d.]+", name):
-            return str(IPv4Address(typed))
-        name = name.encode("idna").decode()
-    except ValueError:
-        name = ""
-    if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,252}", name):
-        raise ValueError("expected a host, *.domain or host:port")
-    return wildcard + name
