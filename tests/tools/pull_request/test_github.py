@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from slack_listener.audit.entry import Kind
 from slack_listener.errors import SetupError
 from slack_listener.simulator import HttpResponse
 from slack_listener.simulator.loopback import LoopbackServer
@@ -143,3 +144,29 @@ def test_token_does_not_follow_a_redirect_to_another_host(github):
     finally:
         server.stop()
     assert github.credentials_seen == set()
+
+
+def test_two_branches_of_one_repository_each_have_their_own(thread, shop, github):
+    shop.git("branch", "next", "main")
+    thread.listener.env["AGENT_REPOSITORY"] = f"{shop.address},{shop.address}#next"
+    edits = commit("a", folder="shop"), commit("b", folder="shop-2")
+    thread.turn(*edits, propose(repository="shop"), propose(repository="shop-2"))
+    branches = [(each["base"]["ref"], each["head"]["ref"]) for each in github.pulls]
+    assert [shop.git("diff", "--name-only", *each) for each in branches] == ["a", "b"]
+
+
+def test_each_push_and_change_to_the_pull_request_is_recorded_once(thread, shop, github, slack):
+    requester = slack.add_user("author")
+    thread.turn(commit("first"), propose(), propose(), user=requester)
+    first = shop.refs[thread.branch]
+    thread.turn(commit("second"), propose("Fix both"), user=requester)
+    entries = [*thread.listener.ledger.audit.read()]
+    own = [each for each in entries if each.kind in (Kind.PUSH, Kind.PULL_REQUEST)]
+    link, where = github.pulls[0]["html_url"], f"to {thread.branch} of {shop.address}"
+    assert [each.detail for each in own] == [
+        f"pushed {first} {where}",
+        f"opened {link}: Fix it",
+        f"pushed {shop.refs[thread.branch]} {where}",
+        f"updated {link}: Fix both",
+    ]
+    assert {(each.user, each.thread_ts) for each in own} == {(requester, thread.ts)}

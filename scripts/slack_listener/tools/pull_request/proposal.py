@@ -1,5 +1,6 @@
-"""One call of the tool. It keeps no record: each call asks the host what is there already."""
+"""One call of the tool. Each call asks the host what is there already, so any may be repeated."""
 
+import hashlib
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,9 +9,10 @@ from slack_listener import logs
 from slack_listener.agent.checkout.git import Git
 from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository, repositories_of
 from slack_listener.agent.folders import ThreadFolder
+from slack_listener.audit.entry import Kind
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack import permalink
-from slack_listener.tools.pull_request import rules
+from slack_listener.tools.pull_request import rules, text
 from slack_listener.tools.pull_request.branch import Branch
 from slack_listener.tools.pull_request.github import GitHub, PullRequest
 from slack_listener.tools.pull_request.rules import NotProposed
@@ -39,8 +41,8 @@ class Proposal:
         self._caller = caller
         self._done = done
         self._repository = _chosen(repositories_of(caller.settings), arguments.get("repository"))
-        self._title = rules.title_from(caller.mask(str(arguments.get("title") or "")))
-        self._body = rules.body_from(caller.mask(str(arguments.get("body") or "")))
+        self._title = text.title_from(caller.mask(str(arguments.get("title") or "")))
+        self._body = text.body_from(caller.mask(str(arguments.get("body") or "")))
 
     def carry_out(self) -> None:
         caller, repository, settings = self._caller, self._repository, self._caller.settings
@@ -50,10 +52,11 @@ class Proposal:
         if not commits.bundle:
             raise NotProposed(NO_COMMITS)
         private = ThreadFolder(settings.state_dir, caller.thread).sending
+        private.mkdir(parents=True, exist_ok=True)
         git = Git(settings, settings.secrets_for_agent)
         with TemporaryDirectory(dir=private) as scratch, git:
             caller.session_end.add_done_callback(lambda _: git.close())
-            name = rules.branch_of(caller.thread)
+            name = rules.branch_of(caller.thread, repository, repositories_of(settings))
             self._publish(Branch(git, repository, name, commits.bundle, Path(scratch)))
         if commits.is_dirty:
             self._done.append(LEFT_OUT)
@@ -78,27 +81,43 @@ class Proposal:
         if pull:  # Someone may have merged or closed it during the push.
             pull = _pull_to_update(github.latest_pull(name, branch.name), branch)
         if pull:
-            body = rules.description(self._credit(), self._body, pull.body or "")
+            body = text.description(self._credit(), self._body, pull.body or "")
             github.update_pull(name, pull.number, self._title, body)
             self._done.append(f"Updated the pull request: {pull.html_url}")
+            verb = "updated"
         else:
-            body = rules.description(self._credit(), self._body)
+            body = text.description(self._credit(), self._body)
             pull = github.open_pull(name, branch.name, branch.base.branch, self._title, body)
             self._done.append(f"Opened a pull request: {pull.html_url}")
+            verb = "opened"
         logs.info("pull_request", thread=self._caller.thread, url=pull.html_url)
+        version = (pull.html_url, branch.head, self._title, self._body)
+        self._record(Kind.PULL_REQUEST, f"{verb} {pull.html_url}: {self._title}", version)
 
     def _push(self, branch: Branch) -> str:
-        if not branch.is_up_to_date:
+        """Returns the link that the host printed, if any."""
+        link = ""
+        if branch.is_up_to_date:
+            self._done.append(f"The branch {branch.name} already has your commits.")
+            if branch.pushed != branch.head:
+                merge = f"git fetch && git merge origin/{branch.name}"
+                self._done.append(f"It has later ones too: `{merge}`.")
+        else:
             link = branch.push(self._caller.mask.known)
             logs.info("pushed", thread=self._caller.thread, commit=branch.head)
             self._done.append(f"Pushed {branch.head[:10]} to the branch {branch.name}.")
-            return link
-        self._done.append(f"The branch {branch.name} already has your commits.")
-        if branch.pushed != branch.head:
-            self._done.append(
-                f"It has later ones too: `git fetch && git merge origin/{branch.name}`."
-            )
-        return ""
+        # An earlier call may have died between its push and its record.
+        detail = f"pushed {branch.head} to {branch.name} of {self._repository.address}"
+        self._record(Kind.PUSH, detail, (detail,))
+        return link
+
+    def _record(self, kind: Kind, detail: str, identity: tuple[str, ...]) -> None:
+        """Entries with the same `identity` are read as one."""
+        caller = self._caller
+        once = hashlib.sha256("\0".join(identity).encode()).hexdigest()[:16]
+        caller.ledger.audit.record(
+            caller.requests[0].message.user, caller.thread, kind, detail, once=once
+        )
 
     def _credit(self) -> str:
         caller, directory = self._caller, self._caller.slack.directory
@@ -106,7 +125,7 @@ class Proposal:
         people = directory.names(each.user for each in messages)
         names = (people.get(each.user) or each.bot_name or each.author for each in messages)
         link = permalink.build(directory.me.url, caller.thread, caller.thread.ts)
-        return rules.credit(list(dict.fromkeys(map(caller.mask, names))), link)
+        return text.credit(list(dict.fromkeys(map(caller.mask, names))), link)
 
     def _check_session(self) -> None:
         if self._caller.session_end.done():
