@@ -4,7 +4,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 
 import pytest
-from hypothesis import given
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 from slack_listener.agent.sandbox.network import request
@@ -13,6 +13,7 @@ from slack_listener.agent.sandbox.network.rules import Destination, Rules
 from slack_listener.settings import values
 
 PUBLIC = "93.184.216.34"
+seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 
 def rules(setting):
@@ -97,6 +98,7 @@ def test_request_goes_on_for_the_host_that_was_judged():
         b"GET / HTTP/1.1",
         b"GET ftp://a/ HTTP/1.1",
         b"CONNECT a HTTP/1.1",
+        b"GET http://a:0/ HTTP/1.1",
         b"CONNECT a:99999 HTTP/1.1",
         b"CONNECT <!channel>:1 HTTP/1.1",
         b"CONNECT [fe80::1%eth0]:1 HTTP/1.1",
@@ -108,8 +110,75 @@ def test_malformed_request_is_refused(head):
         request.parse(head)
 
 
+@seeded
 @given(st.sampled_from([b"CONNECT %b HTTP/1.1", b"GET http://%b HTTP/1.1"]), st.binary())
 def test_any_target_is_refused_or_is_plain_text(form, target):
     with suppress(ValueError):
         destination = str(request.parse(form % target).destination)
         assert destination.isascii() and destination.isprintable() and " " not in destination
+
+
+def test_head_is_read_up_to_the_limit_and_refused_past_it():
+    head = b"GET http://a/ HTTP/1.1\r\nA: ".ljust(request.HEAD_BYTES, b"a")
+    assert request.parse(head).destination == ("a", 80)
+    with pytest.raises(ValueError, match="at most"):
+        request.parse(head + b"a")
+
+
+def joined(*pieces, most):
+    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
+
+
+HEADS = st.builds(
+    "GET http://{}{}{} HTTP/1.1{}".format,
+    st.sampled_from(["", "", "b@", "b:1@", "b\\@"]),
+    st.sampled_from(["a", "A.", "a:80", "a:8080", "[::1]", "[::80]:81"]),
+    joined("/", "/", "?", "#", "@b", "//b", "%0d%0a", "\x85", "\xa0", most=4),
+    joined(
+        "\r\nHost: b", "\r\nhOST:b", "\r\nConnection: keep", "\r\nA:", " ", "\n", "\x85", most=4
+    ),
+)
+
+
+@seeded
+@given(HEADS)
+def test_what_is_sent_on_is_one_request_for_the_host_that_was_judged(head):
+    try:
+        asked = request.parse(head.encode("latin-1"))
+    except ValueError:
+        reject()
+    sent = asked.head(for_proxy=True, extra=[]).removesuffix(request.HEAD_END)
+    again = request.parse(sent)
+    assert (again.destination, again.path) == (asked.destination, asked.path)
+    hosts = [value for name, value in again.headers if name.lower() == "host"]
+    assert hosts == [str(asked.destination).removesuffix(":80")]
+    assert sent.count(b"\n") == sent.count(b"\r\n") == len(again.headers)
+
+
+PRIVATE = (
+    "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16"
+)
+
+
+@seeded
+@given(
+    st.sampled_from(PRIVATE.split()).flatmap(lambda each: st.ip_addresses(network=each)),
+    st.sampled_from(["::", "::ffff:0:0", "::ffff:0:0:0", "64:ff9b::", "64:ff9b:1::"]),
+)
+def test_no_spelling_of_a_private_address_is_public(address, prefix):
+    within_6to4 = int(ip_address("2002::")) | int(address) << 80
+    for each in (address, ip_address(prefix) + int(address), within_6to4):
+        assert not allows("public", "example.org", each)
+
+
+NAMES = st.lists(st.sampled_from(["a", "b", "ab", "a-b"]), min_size=1, max_size=3)
+
+
+@seeded
+@given(NAMES, st.booleans(), st.sampled_from([None, 80]), NAMES, st.sampled_from([80, 8080]))
+def test_entry_matches_whole_labels_and_its_own_port(listed, is_wildcard, only_port, asked, port):
+    entry = ".".join(["*"] * is_wildcard + listed) + (f":{only_port}" if only_port else "")
+    is_below = len(asked) > len(listed) and asked[-len(listed) :] == listed
+    expected = (is_below if is_wildcard else asked == listed) and only_port in (None, port)
+    assert allows(entry, ".".join(asked), "10.0.0.5", port) == expected
+    assert rules(entry).may_look_up(Destination(".".join(asked), port)) == expected

@@ -25,7 +25,11 @@ WRITE_SECONDS = 10
 INTERRUPT = b"\x03"
 
 _ROWS, _COLUMNS = 200, 256
+# After the terminal's own name come the command's number, its exit code and the directory.
+_MARKER = rb"\x00%b (\d{1,9}) (\d{1,3}) ([^\0]{0,%d})\0"
 _MARKER_BYTES = 8192
+_LAST_READS = 64  # What the shell left behind may never stop writing.
+_DIRECTORY_BYTES = 4096  # A shell can be deeper than this, and then its directory is cut short.
 _OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3  # Their places in the list that `tcgetattr` returns.
 
 # Prompts go to the shell's own standard error. The identity is a file, so the agent can change it.
@@ -54,7 +58,7 @@ class Terminal:
             self._device.close()
             raise
         self._name = secrets.token_hex(8).encode()
-        self._marker = re.compile(rb"\x00%b (\d{1,9}) (\d{1,3}) ([^\0]{0,4096})\0" % self._name)
+        self._marker = re.compile(_MARKER % (self._name, _DIRECTORY_BYTES))
         self._changed = threading.Condition()
         self._written = output.Buffer()
         self._written_at = 0.0
@@ -115,9 +119,11 @@ class Terminal:
         self._device.close()
 
     def _report(self) -> bytes:
+        """The line that has the shell write the marker."""
+        form = rf"\000{self._name.decode()} {self._count} %d %.{_DIRECTORY_BYTES}s\0"
+        line = rf"""\builtin printf '{form}' $? "${{PWD:-/}}" >/dev/tty"""
         # A `set -e` or `set -u` that lasted would end the shell at some later, innocent command.
-        report = rb"""\builtin printf '\0%%s %%d %%s\0' '%b %d' $? "${PWD:-/}" >/dev/tty; set +eu"""
-        return report % (self._name, self._count) + b"\n"
+        return f"{line}; set +eu\n".encode()
 
     def _read(self) -> None:
         """This goes on between commands, or a job in the background would block on its output."""
@@ -125,7 +131,7 @@ class Terminal:
         try:
             while self._bash.exit_pipe not in ready([self._screen, self._bash.exit_pipe], None):
                 recent = self._take_in(recent)
-            for _ in range(64):  # What the shell left behind may never stop writing.
+            for _ in range(_LAST_READS):
                 if ready([self._screen], 0):
                     recent = self._take_in(recent)
         finally:

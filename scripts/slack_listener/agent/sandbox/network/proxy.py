@@ -13,10 +13,11 @@ from slack_listener.agent.sandbox.network import connect, request
 from slack_listener.agent.sandbox.network.request import HEAD_BYTES, HEAD_END, Request
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Rules
 
-# Each takes two descriptors and two threads of the process that all sandboxes share.
+# A connection takes two descriptors and two threads of the process that all sandboxes share.
 CONNECTIONS = 128
 HEAD_SECONDS = 30
 CHUNK_BYTES = 65_536
+DRAINED_CHUNKS = 256
 
 
 class _Failure(Exception):
@@ -99,9 +100,7 @@ class Proxy:
             scheme = "https" if asked.is_tunnel else "http"
             upstream = connect.upstream_for(asked.destination, scheme, self._proxies)
             # Whatever followed the request would reach the upstream proxy without being judged.
-            limit = asked.body_bytes if upstream and not asked.is_tunnel else None
-            if upstream and not asked.is_tunnel and limit is None:
-                raise _Failure(HTTPStatus.LENGTH_REQUIRED, "Send a Content-Length, or use HTTPS.")
+            limit = _body_bytes(asked) if upstream and not asked.is_tunnel else None
             server = stack.enter_context(self._tracked(self._connect(asked.destination, upstream)))
             _introduce(asked, client, server, upstream)
         except _Failure as failure:
@@ -135,13 +134,19 @@ def _read_request(client: socket.socket) -> Request:
         raise _Failure(HTTPStatus.BAD_REQUEST, str(error)) from None
 
 
+def _body_bytes(asked: Request) -> int:
+    if asked.body_bytes is None:
+        raise _Failure(HTTPStatus.LENGTH_REQUIRED, "Send a Content-Length, or use HTTPS.")
+    return asked.body_bytes
+
+
 def _read_head(connection: socket.socket) -> bytes:
     """It reads one byte at a time, which leaves all that follows the head for the relay."""
     connection.settimeout(HEAD_SECONDS)
     head = bytearray()
     while not head.endswith(HEAD_END):
         if len(head) >= HEAD_BYTES:
-            raise _Failure(HTTPStatus.BAD_REQUEST, f"A head may have at most {HEAD_BYTES} bytes.")
+            raise _Failure(HTTPStatus.BAD_REQUEST, request.TOO_LONG)
         byte = connection.recv(1)
         if not byte:
             raise ConnectionResetError
@@ -195,7 +200,8 @@ def _copy(source: socket.socket, target: socket.socket, limit: int | None) -> bo
             if not chunk:
                 break
             target.sendall(chunk)
-            limit = limit and limit - len(chunk)
+            if limit is not None:
+                limit -= len(chunk)
     except OSError:
         return False
     return True
@@ -204,7 +210,7 @@ def _copy(source: socket.socket, target: socket.socket, limit: int | None) -> bo
 def _drain(client: socket.socket) -> None:
     """Closing with input unread resets the connection, and the client may then miss the reason."""
     _shut(client, socket.SHUT_WR)
-    for _ in range(256):
+    for _ in range(DRAINED_CHUNKS):
         if not client.recv(CHUNK_BYTES):
             return
 

@@ -8,9 +8,10 @@ from slack_listener.agent.sandbox.network.rules import Destination
 
 HEAD_BYTES = 65_536
 HEAD_END = b"\r\n\r\n"
+TOO_LONG = f"A head may have at most {HEAD_BYTES} bytes."
 
 _REQUEST_LINE = re.compile(r"([A-Z-]{1,20}) ([!-~\x80-\xff]+) (HTTP/1\.[01])")
-_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([^\r\n\0]*)", re.ASCII)
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*+([^\r\n\0]*+)", re.ASCII)
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
 _REPLACED = {"host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"}
 
@@ -28,7 +29,7 @@ class Request(NamedTuple):
 
     @property
     def body_bytes(self) -> int | None:
-        """None if the head does not say."""
+        """None if the body is chunked, or its length is not one plain number."""
         lengths = [value for name, value in self.headers if name.lower() == "content-length"]
         is_chunked = any(name.lower() == "transfer-encoding" for name, _ in self.headers)
         if is_chunked or len(lengths) > 1 or not re.fullmatch(r"[0-9]{0,18}", "".join(lengths)):
@@ -50,6 +51,8 @@ class Request(NamedTuple):
 
 def parse(head: bytes) -> Request:
     """Raises ValueError, with words for the client."""
+    if len(head) > HEAD_BYTES:
+        raise ValueError(TOO_LONG)
     first, *rest = head.decode("latin-1").split("\r\n")
     line, headers = _REQUEST_LINE.fullmatch(first), [_HEADER.fullmatch(each) for each in rest]
     if not line or not all(headers):
@@ -61,7 +64,8 @@ def parse(head: bytes) -> Request:
         host, port = (address.hostname or "").removesuffix("."), address.port
     except ValueError:
         raise ValueError("The address is malformed.") from None
-    if address.scheme != "http" or not _HOST.fullmatch(host) or (is_tunnel and not port):
+    lacks_port = port == 0 or (is_tunnel and port is None)
+    if address.scheme != "http" or not _HOST.fullmatch(host) or lacks_port:
         raise ValueError("A proxy needs an http:// address, or CONNECT with a host and a port.")
     path = (address.path or "/") + (f"?{address.query}" if address.query else "")
     pairs = [(each[1], each[2]) for each in headers if each]
