@@ -7,6 +7,7 @@ import pytest
 from slack_listener.cli import crontab as tables
 from slack_listener.cli import questions
 from slack_listener.settings.sources import read_env_file
+from slack_listener.simulator.github import GitHubSimulator
 
 OTHERS = b"MAILTO=ops\r\n# caf\xe9\n\n0 3 * * * backup # slack-listener\n"
 BLANK = dict.fromkeys(("SLACK_BOT_TOKEN", "SLACK_CHANNEL_ID", "LLM_MODEL", "LLM_API_KEY"), "")
@@ -28,6 +29,86 @@ def typing(monkeypatch):
     return answer
 
 
+def new_app(slack, private):
+    """The answers up to the question of which channels to read."""
+    return "n", private, "n", slack.bot_token, ""
+
+
+def bot_scopes(cli, **settings):
+    return cli("manifest", "--json", **settings).json["oauth_config"]["scopes"]["bot"]
+
+
+@pytest.mark.parametrize("channels", ["", "#ops, #secret"], ids=["the default", "by name"])
+def test_yes_to_private_channels_has_them_answered_and_keeps_their_scopes(
+    cli, listener, slack, typing, stand_in, channels
+):
+    secret = slack.add_channel("secret", private=True)
+    elsewhere = slack.add_channel("elsewhere", member=False)
+    typing(*new_app(slack, private="y"), channels, "a/model", "", "", "n")
+    assert cli("init", **BLANK).code == 0
+
+    listener.env["SLACK_CHANNEL_ID"] = ""
+    assert {"groups:history", "groups:read"} <= set(bot_scopes(cli))
+    asked = {each: listener.ask(channel=each) for each in (listener.channel, secret, elsewhere)}
+    assert listener.tick() == []
+    assert [len(listener.answers(ts, each)) for each, ts in asked.items()] == [1, 1, 0]
+    assert not listener.calls("search.messages")
+
+
+def test_no_to_private_channels_leaves_them_unread(cli, slack, file, typing):
+    slack.add_channel("secret", private=True)
+    typing(*new_app(slack, private="n"), "", "a/model", "", "", "n")
+    assert cli("init", **BLANK).code == 0
+    assert "SLACK_CHANNEL_SCOPE" not in read_env_file(file)
+    assert "groups:history" not in bot_scopes(cli, **BLANK)
+
+
+def test_installed_app_in_a_private_channel_is_asked_about_it(cli, slack, file, typing):
+    slack.add_channel("secret", private=True)
+    typing("", "", "", "", "n")
+    assert "Enter for every channel that it joins" in cli("init", SLACK_CHANNEL_ID="").out
+    assert read_env_file(file)["SLACK_CHANNEL_SCOPE"] == "all-joined"
+
+
+def test_options_change_what_was_saved_before(cli, slack, file):
+    file.write_text(f"SLACK_CHANNEL_SCOPE=all-public\nSLACK_APP_TOKEN={slack.app_token}\n")
+    assert cli("init", "--private", "--no-socket-mode", SLACK_CHANNEL_ID="").code == 0
+    saved = read_env_file(file)
+    assert (saved["SLACK_CHANNEL_SCOPE"], saved["SLACK_APP_TOKEN"]) == ("all-joined", "")
+
+
+def test_manifest_is_printed_though_slack_refuses_the_token(cli):
+    ran = cli("manifest", "--json", SLACK_BOT_TOKEN="xoxb-revoked")
+    assert "chat:write" in ran.json["oauth_config"]["scopes"]["bot"]
+    assert "add --private" in ran.errors
+
+
+def test_repository_is_offered_and_its_token_is_tried(cli, file, typing, tmp_path):
+    with GitHubSimulator(tmp_path / "github") as github:
+        github.add_repository("acme/shop", {"README": "A shop."})
+        typing("not an address", "acme/shop", "mistyped-token", github.token, "n")
+        ran = cli("init", GITHUB_API_URL=github.env["GITHUB_API_URL"])
+    assert "expected a git address" in ran.errors
+    assert "GITHUB_TOKEN" in ran.errors
+    saved = read_env_file(file)
+    assert saved["AGENT_REPOSITORY"] == f"{github.url}/acme/shop"
+    assert saved["GITHUB_TOKEN"] == github.token
+    assert github.token not in ran.out
+
+
+def test_repository_elsewhere_needs_no_github_token(cli, file, typing):
+    typing("n")
+    assert "GitHub token" not in cli("init", "--repository", "/srv/git/shop#next").out
+    assert read_env_file(file)["AGENT_REPOSITORY"] == "/srv/git/shop#next"
+
+
+def test_machine_without_cron_is_pointed_to_listen(cli, typing, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda program: None)
+    typing("")
+    ran = cli("init")
+    assert (ran.code, "`listen`" in ran.out, "crontab" in ran.out) == (0, True, False)
+
+
 def test_answers_become_a_cron_line_that_ticks(
     cli, listener, slack, file, crontab, typing, installed_venv
 ):
@@ -43,6 +124,7 @@ def test_answers_become_a_cron_line_that_ticks(
         "#ops",
         "a/model",
         "it's a #key",
+        "",
         "",
     )
     ran = cli("init", **BLANK, SLACK_LISTENER_VENV=str(installed_venv))

@@ -25,9 +25,9 @@ def resolve(settings: Settings, directory: Directory, names: ChannelNames) -> Wa
     channels = named_ids(settings)
     problems: list[str] = []
     by_name = [each for each in _named(settings) if each.startswith("#")]
-    needs_all = settings.searches or by_name or settings.overrides
+    needs_all = settings.reads_all_joined or by_name or settings.overrides
     joined = public_and_private(directory) if needs_all else []
-    if settings.searches:
+    if settings.reads_all_joined:
         channels = {each.id for each in joined}
     elif settings.scope == "all-public":
         public = joined if needs_all else directory.joined("public_channel")

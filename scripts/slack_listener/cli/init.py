@@ -1,13 +1,16 @@
-"""Set up a listener: the Slack app, its token, the channels, the model and the cron line.
+"""Set up a listener: the Slack app, its token, channels, model, repository and cron line.
 
 At a terminal it asks for what the options, the environment and the settings file leave open.
-Tokens are never options, which other users could read: type them in, or export SLACK_BOT_TOKEN
-and LLM_API_KEY. Running it again keeps what you do not change.
+Tokens are never options, which other users could read: type them in, or export SLACK_BOT_TOKEN,
+LLM_API_KEY and GITHUB_TOKEN. Running it again keeps what you do not change.
 """
 
 import argparse
 import os
+import re
+import shutil
 import sys
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,14 +21,21 @@ from slack_listener.cli.checks import slack_app
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.questions import Questions
 from slack_listener.cli.terminal import say
-from slack_listener.errors import SetupError
+from slack_listener.errors import SetupError, Unavailable
 from slack_listener.findings import Level, as_lines
 from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load, values
 from slack_listener.settings.sources import read_env_file
 from slack_listener.slack.scopes import Wanted
+from slack_listener.tools.pull_request.github import GitHub
+from slack_listener.tools.pull_request.rules import name_on_github
 
 CHANNELS_SHOWN = 30
 SOCKET_QUESTION = "Use Socket Mode? It takes a second token, and makes every channel instant."
+PRIVATE_QUESTION = "Will it work in private channels?"
+REPOSITORY_QUESTION = (
+    "Which repository should it work in? owner/name, an address, or Enter for none:"
+)
+GITHUB_QUESTION = "A GitHub token that may write its contents and pull requests (Enter for none):"
 
 _TOKENS = {
     "bot_token": "Its Bot User OAuth Token (xoxb-…), under OAuth & Permissions:",
@@ -36,9 +46,10 @@ _TOKENS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--channels", metavar="LIST", help="such as '#ops,#dev'; default: all public ones it joins")
+    add("--channels", metavar="LIST", help="such as '#ops,#dev'; default: those that it joins")
     add("--phrases", metavar="LIST", help="trigger phrases, besides a mention of the bot")
     add("--model", help="such as anthropic/claude-sonnet-5-5")
+    add("--repository", metavar="ADDRESS", help="to work in; on GitHub, owner/name is enough")
     add("--direct-messages", action="store_true", help="answer direct messages")
     add("--reactions", action="store_true", help="mark requests as seen and done")
     manifest.add_app_arguments(parser)
@@ -52,16 +63,26 @@ def run(args: argparse.Namespace) -> int:
     setup.create_app()
     setup.choose_channels()
     setup.choose_model()
+    setup.choose_repository()
     setup.save()
     findings = list(slack_app.check_access(setup.listener()))
     say("", *as_lines(findings), "")
-    is_offered = args.cron is None and questions.interactive
-    if args.cron or (is_offered and questions.confirm("Add it to your crontab?", default=True)):
+    _schedule(args.cron, questions)
+    say("", "`doctor` checks the rest. Then mention the bot in one of its channels.")
+    return 1 if any(each.level is Level.FAIL for each in findings) else 0
+
+
+def _schedule(wants_cron: bool | None, questions: Questions) -> None:
+    if not (wants_cron or shutil.which("crontab")):
+        say("There is no cron here, so start it with `listen`, under systemd or in a container.")
+    elif wants_cron or (
+        wants_cron is None
+        and questions.interactive
+        and questions.confirm("Add it to your crontab?", default=True)
+    ):
         cron.install()
     else:
         say("`cron install` adds this line to your crontab:", cron.line())
-    say("", "`doctor` checks the model too. Then mention the bot in one of its channels.")
-    return 1 if any(each.level is Level.FAIL for each in findings) else 0
 
 
 class _Setup:
@@ -81,24 +102,28 @@ class _Setup:
         self._new = cron.in_shell() | {name: value for name, value in given.items() if value}
         if args.channels:  # They replace whichever channels were chosen before.
             self._new |= {"SLACK_CHANNEL_ID": "", "SLACK_CHANNEL_SCOPE": ""}
+        if args.socket_mode is False:
+            self._new["SLACK_APP_TOKEN"] = ""
+        if args.repository:
+            self._new["AGENT_REPOSITORY"] = self._address(args.repository)
+        self._is_new = "SLACK_BOT_TOKEN" not in self._variables
 
     def listener(self, **changes: str) -> Listener:
         return Listener(found=self._variables | changes)
 
     def create_app(self) -> None:
         args, confirm = self._args, self._questions.confirm
-        is_new = "SLACK_BOT_TOKEN" not in self._variables
-        if is_new:
+        if self._is_new:
             if args.socket_mode is None:
                 args.socket_mode = self._questions.interactive and confirm(
                     SOCKET_QUESTION, default=True
                 )
-            args.private = args.private or confirm("Will it work in private channels?")
+            args.private = args.private or confirm(PRIVATE_QUESTION)
             if not args.direct_messages and confirm("Should it answer direct messages?"):
                 self._new["SLACK_DIRECT_MESSAGES"] = "true"
         settings = self.listener().settings
         wanted = Wanted(settings, args.private, bool(args.socket_mode))
-        if is_new:
+        if self._is_new:
             link = manifest.create_link(manifest.app(args.name, wanted))
             say("Open this link, create the app, and install it in your workspace:", "", link, "")
         needed = {
@@ -110,24 +135,37 @@ class _Setup:
             self._obtain_token(name)
 
     def choose_channels(self) -> None:
-        listener = self.listener()
-        if listener.settings.channels or "SLACK_CHANNEL_SCOPE" in self._variables:
-            return
-        if self._questions.interactive:
-            bot = listener.slack.directory.me.name
-            invite = f"In Slack, `/invite @{bot}` to its channels. Then press Enter."
-            self._questions.ask(invite, str)
-            names = sorted(f"#{each.name}" for each in slack_app.joined(listener).values())
-            more = " …" if len(names) > CHANNELS_SHOWN else ""
-            say(f"It is in: {' '.join(names[:CHANNELS_SHOWN]) or 'no channel yet'}{more}")
-        question = "Which should it read? Enter for every public channel that it joins:"
-        self._ask("SLACK_CHANNEL_IDS", question)
+        is_private = self._args.private
+        if not (self.listener().settings.channels or "SLACK_CHANNEL_SCOPE" in self._variables):
+            is_private = self._show_channels() or is_private
+            kind = "channel" if is_private else "public channel"
+            self._ask(
+                "SLACK_CHANNEL_IDS", f"Which should it read? Enter for every {kind} that it joins:"
+            )
+        if is_private and self.listener().settings.scope == "all-public":
+            self._new["SLACK_CHANNEL_SCOPE"] = "all-joined"
 
     def choose_model(self) -> None:
         if "LLM_MODEL" not in self._variables:
             self._ask("LLM_MODEL", "Which model, such as anthropic/claude-sonnet-5-5?")
         if "LLM_API_KEY" not in self._variables:
             self._ask("LLM_API_KEY", "Its API key (Enter if it needs none):", secret=True)
+
+    def choose_repository(self) -> None:
+        if not any(each.repositories for each in self.listener().settings.variants):
+            answer = self._questions.ask(
+                REPOSITORY_QUESTION,
+                lambda typed: self.listener(AGENT_REPOSITORY=self._address(typed)),
+            )
+            if answer:
+                self._new["AGENT_REPOSITORY"] = self._address(answer)
+        settings = self.listener().settings
+        addresses = (each.partition("#")[0] for each in settings.repositories)
+        names = [name_on_github(each, settings.github_url) for each in addresses]
+        if any(names) and "GITHUB_TOKEN" not in self._variables:
+            check = partial(self._try_github_token, list(filter(None, names)))
+            if token := self._questions.ask(GITHUB_QUESTION, check, secret=True):
+                self._new["GITHUB_TOKEN"] = values.text(token)
 
     def save(self) -> None:
         secret_names = self.listener().settings.all_secret_names
@@ -143,6 +181,36 @@ class _Setup:
     def _variables(self) -> dict[str, str]:
         merged = {**os.environ, **self._saved, **self._new}
         return {name: value for name, value in merged.items() if value.strip()}
+
+    def _show_channels(self) -> bool:
+        """Returns whether private ones are wanted, if the bot is in one and nobody has said."""
+        if not self._questions.interactive:
+            return False
+        listener = self.listener()
+        bot = listener.slack.directory.me.name
+        self._questions.ask(f"In Slack, `/invite @{bot}` to its channels. Then press Enter.", str)
+        joined = slack_app.joined(listener).values()
+        names = sorted(f"#{each.name}" for each in joined)
+        more = " …" if len(names) > CHANNELS_SHOWN else ""
+        say(f"It is in: {' '.join(names[:CHANNELS_SHOWN]) or 'no channel yet'}{more}")
+        is_open = not (self._is_new or self._args.private)
+        return (
+            is_open
+            and any(each.is_private for each in joined)
+            and self._questions.confirm(PRIVATE_QUESTION, default=True)
+        )
+
+    def _address(self, typed: str) -> str:
+        is_short = re.fullmatch(r"\w[\w-]*/[\w.-]+(#\S+)?", typed)
+        return f"{self.listener().settings.github_url}/{typed}" if is_short else typed
+
+    def _try_github_token(self, names: list[str], token: str) -> None:
+        settings = self.listener(GITHUB_TOKEN=token).settings
+        api = GitHub(settings.github_api_url, settings.github_token, before_call=lambda: None)
+        # An outage says nothing about the token, and `doctor` tries it again.
+        with closing(api), suppress(Unavailable):
+            for name in names:
+                api.project(name)
 
     def _ask(self, variable: str, question: str, *, secret: bool = False) -> None:
         def check(answer: str) -> None:

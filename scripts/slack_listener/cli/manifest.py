@@ -8,10 +8,13 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+from slack_listener.channels.watched import public_and_private
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
-from slack_listener.cli.terminal import report
+from slack_listener.cli.terminal import complain, report
+from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack import scopes
+from slack_listener.slack.client import Refused
 from slack_listener.slack.scopes import Scope, Wanted
 from slack_listener.sources.table import SOURCES
 from slack_listener.tools.table import TOOLS
@@ -37,7 +40,9 @@ def add_app_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    wanted = Wanted(Listener().settings, args.private, bool(args.socket_mode), args.push)
+    listener = Listener()
+    is_private = args.private or _names_private_channel(listener)
+    wanted = Wanted(listener.settings, is_private, bool(args.socket_mode), args.push)
     report(app(args.name, wanted), _lines, as_json=args.json)
     return 0
 
@@ -59,6 +64,20 @@ def app(name: str, wanted: Wanted) -> dict[str, Any]:
 def create_link(app: dict[str, Any]) -> str:
     compact = json.dumps(app, separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(compact, safe='')}"
+
+
+def _names_private_channel(listener: Listener) -> bool:
+    """A name or an id does not say whether its channel is private, but an installed app can."""
+    settings = listener.settings
+    if not (settings.bot_token and settings.channels):
+        return False
+    try:
+        directory = listener.slack.directory
+        joined = public_and_private(directory) if directory.me.may("groups:read") else []
+        return any(each.is_private and each.id in listener.channels for each in joined)
+    except (SetupError, Unavailable, Refused) as error:
+        complain(f"If one of the channels is private, add --private. Slack could not say: {error}")
+        return False
 
 
 def _lines(app: dict[str, Any]) -> list[str]:
