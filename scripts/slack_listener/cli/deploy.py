@@ -9,15 +9,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from slack_listener.errors import SetupError
-from slack_listener.runner import DEPLOYMENT_VARIABLE
+from slack_listener.runner import DEPLOYMENT_VARIABLE, schedule
 from slack_listener.runner.automations import Capabilities
 from slack_listener.runner.deployment import SOCKET_SOURCE, Deployment, Plan
+from slack_listener.runner.quota import Quota
 from slack_listener.runner.shipped_settings import needed_secrets, settings_files
 from slack_listener.runner.tarball import build_tarball
 from slack_listener.runner.trigger import event_trigger
 from slack_listener.settings import Settings, load_without_secrets, values, variables
 
-SCHEDULES = {"poll": "* * * * *", "push": "*/5 * * * *"}
 SHORTEST_TIMEOUT_SECONDS = 60
 LONGEST_TIMEOUT_SECONDS = 1800
 SHARED_SERVER_WARNING = (
@@ -30,13 +30,17 @@ SHARED_SERVER_WARNING = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_name_argument(parser)
     add = parser.add_argument
-    add("--mode", choices=list(SCHEDULES), default="poll", help="default: %(default)s")
+    add("--mode", choices=["poll", "push"], default="poll", help="default: %(default)s")
     add(
         "--source",
         choices=["webhook", "socket"],
         help="in push mode: a signed webhook (the default) or the runner's Socket Mode source",
     )
-    add("--schedule", metavar="CRON", help="default: every minute, or every five in push mode")
+    add(
+        "--schedule",
+        metavar="CRON",
+        help="default: every minute, or every five in push mode; in Cloud, what your quota allows",
+    )
     add("--timeout", type=int, metavar="SECONDS", help="of one run; default: the runner's longest")
     add("--model", metavar="PROFILE", help="one of the platform's model profiles")
     add("--alongside", action="store_true", help="allow listeners of other apps or channels")
@@ -58,17 +62,19 @@ def run(args: argparse.Namespace) -> int:
     settings = load_without_secrets(found)
     signing_secret = _signing_secret(args, found)
     files = settings_files(found, settings)
-    # The state is kept outside the run's directory, apart from any other listener's.
-    files[".env"] += f"SLACK_STATE_DIR=~/.local/state/slack-listener-runs/{args.name}\n".encode()
+    deployment = Deployment(found, args.name)
+    quota = deployment.quota()
+    plan = _plan(args, settings, deployment.api.capabilities(), quota)
+    files[".env"] += _own_settings(args.name, plan, found, settings).encode()
     digest = hashlib.sha256(build_tarball(files)).hexdigest()[:12]
     files[".env"] += f"{DEPLOYMENT_VARIABLE}={digest}\n".encode()
-    tarball = build_tarball(files)
+    tarball, plan = build_tarball(files), replace(plan, deployment=digest)
 
-    deployment = Deployment(found, args.name)
-    plan = replace(_plan(args, settings, deployment.api.capabilities()), deployment=digest)
     _check(args, deployment, plan, needed_secrets(found, settings))
     if settings.backend == "server" and not settings.server_urls and settings.confinement:
         print(SHARED_SERVER_WARNING)
+    if quota:
+        print(*schedule.describe_cost(plan.schedule, args.mode, quota), "", sep="\n")
     action = "update" if deployment.listener else "create"
     if args.dry_run:
         print(f"Would {action} {args.name} at {deployment.url}, from {len(tarball):,} bytes:")
@@ -83,6 +89,17 @@ def run(args: argparse.Namespace) -> int:
         print("The runner does not answer Slack's URL check, so give Slack the address of a relay.")
         print(f"Start one with `relay {webhook_url}`.")
     return 0
+
+
+def _own_settings(name: str, plan: Plan, found: Mapping[str, str], settings: Settings) -> str:
+    # The state is kept outside the run's directory, apart from any other listener's.
+    lines = f"SLACK_STATE_DIR=~/.local/state/slack-listener-runs/{name}\n"
+    pace = schedule.pace(plan.schedule)
+    gap_minutes = pace.longest_gap_minutes if pace else 0
+    if gap_minutes >= settings.lookback_minutes and "SLACK_POLL_LOOKBACK_MINUTES" not in found:
+        # A channel's first scan must reach back to what was asked since the run before it.
+        lines += f"SLACK_POLL_LOOKBACK_MINUTES={gap_minutes + settings.lookback_minutes:g}\n"
+    return lines
 
 
 def _name(typed: str) -> str:
@@ -108,7 +125,9 @@ def _signing_secret(args: argparse.Namespace, found: Mapping[str, str]) -> str |
     return secret
 
 
-def _plan(args: argparse.Namespace, settings: Settings, runner: Capabilities) -> Plan:
+def _plan(
+    args: argparse.Namespace, settings: Settings, runner: Capabilities, quota: Quota | None
+) -> Plan:
     if "kvStore" not in runner.features:
         raise SetupError("This runner has no KV store. Start it with AUTOMATION_KV_SECRET.")
     if args.source == "socket" and SOCKET_SOURCE not in runner.event_sources:
@@ -124,7 +143,7 @@ def _plan(args: argparse.Namespace, settings: Settings, runner: Capabilities) ->
         raise SetupError(f"--timeout: expected {SHORTEST_TIMEOUT_SECONDS} to {longest} seconds.")
     source = SOCKET_SOURCE if args.source == "socket" else args.name
     return Plan(
-        schedule=args.schedule or SCHEDULES[args.mode],
+        schedule=args.schedule or schedule.default(args.mode, quota),
         timeout_seconds=timeout_seconds,
         model_profile=args.model,
         event_trigger=event_trigger(source, settings) if args.mode == "push" else None,

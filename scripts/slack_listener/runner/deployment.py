@@ -12,6 +12,7 @@ from slack_listener.errors import SetupError
 from slack_listener.runner import DEPLOYMENT_TAG
 from slack_listener.runner.automations import Automation, Automations
 from slack_listener.runner.platform import CloudPlatform, LocalPlatform
+from slack_listener.runner.quota import Quota, read_quota
 
 LISTENER_TAG = "slack-listener"
 WAKER_TAG = "slack-listener-wake"
@@ -25,9 +26,8 @@ class Plan:
     timeout_seconds: int
     model_profile: str | None
     event_trigger: dict[str, Any] | None  # It is None in poll mode.
-    deployment: str = (
-        ""  # This is a digest of the tarball, by which its runs know that they are current.
-    )
+    # This is a digest of the tarball, by which its runs know that they are current.
+    deployment: str = ""
 
     def listener_fields(self) -> dict[str, Any]:
         script = "agent_event.py" if self.event_trigger else "agent_poll.py"
@@ -76,8 +76,13 @@ class Deployment:
         if agent_server_url := self._variables.get("AGENT_SERVER_URL"):
             platform = LocalPlatform(agent_server_url, self._variables.get("SESSION_API_KEY", ""))
         else:
-            platform = CloudPlatform(self.url.removesuffix("/api/automation"), self.key)
+            platform = CloudPlatform(self._cloud_url, self.key)
         return sorted(set(names) - platform.secret_names())
+
+    def quota(self) -> Quota | None:
+        """None on a self-hosted runner."""
+        is_self_hosted = self._variables.get("AGENT_SERVER_URL")
+        return None if is_self_hosted else read_quota(self._cloud_url, self.key)
 
     def objections(self, plan: Plan) -> list[str]:
         """The runner's verdict on the schedule and the model, asked before anything changes."""
@@ -113,6 +118,10 @@ class Deployment:
         if automations and not keep_state:
             self.api.delete_webhook(self.name)
         return [automation.name for automation in automations]
+
+    @property
+    def _cloud_url(self) -> str:
+        return self.url.removesuffix("/api/automation")
 
     def _save(self, existing: Automation | None, name: str, fields: dict[str, Any]) -> Automation:
         if existing:
