@@ -23,8 +23,9 @@ def used(monkeypatch):
 
 
 def install(cli, slack, *options):
-    """Give the simulated app only the manifest's scopes."""
-    scopes = cli("manifest", "--json", *options).json["oauth_config"]["scopes"]
+    """Give the simulated app only the manifest's scopes. Until then it has no token."""
+    app = cli("manifest", "--json", *options, SLACK_BOT_TOKEN="").json
+    scopes = app["oauth_config"]["scopes"]
     slack.scopes, slack.user_scopes = set(scopes["bot"]), set(scopes.get("user", ()))
     return {kind: set(each) for kind, each in scopes.items()}
 

@@ -72,8 +72,7 @@ def _names_private_channel(listener: Listener) -> bool:
     if not (settings.bot_token and settings.channels):
         return False
     try:
-        directory = listener.slack.directory
-        joined = public_and_private(directory) if directory.me.may("groups:read") else []
+        joined = public_and_private(listener.slack.directory)
         return any(each.is_private and each.id in listener.channels for each in joined)
     except (SetupError, Unavailable, Refused) as error:
         complain(f"If one of the channels is private, add --private. Slack could not say: {error}")
