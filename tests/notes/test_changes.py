@@ -103,6 +103,15 @@ def test_socket_brings_a_change_without_a_read(listener, slack, is_deleted):
     assert expected in note
 
 
+def test_link_that_an_edit_adds_is_read(listener, slack):
+    link = slack.permalink(listener.channel, listener.say("db-2 is down"))
+    ts = listener.ask("look at this")
+    told = change_while_thinking(
+        listener, ts, lambda: edit(listener, ts, f"see <{link}>"), SLACK_APP_TOKEN=slack.app_token
+    )
+    assert "db-2 is down" in told
+
+
 def test_working_agent_learns_that_its_request_was_deleted(listener, slack):
     parent = listener.say("the subject")
     ts = listener.ask("restart alpha1", thread_ts=parent)

@@ -185,3 +185,14 @@ def test_model_that_cannot_see_is_told_why_no_image_follows(listener, slack, mod
     listener.tick(LLM_MODEL="openai/local")
     assert model.prompts[0].images == 0
     assert wording.IMAGES in model.prompts[0].last_user
+
+
+@pytest.mark.parametrize("may_list_groups", [True, False])
+def test_user_group_is_shown_by_its_handle(listener, slack, model, may_list_groups):
+    group = slack.add_user_group(listener.requester)
+    slack.user_group_handles[group] = "oncall"
+    slack.scopes |= {"usergroups:read"} if may_list_groups else set()
+    listener.ask(f"who is in <!subteam^{group}>?")
+    listener.tick()
+    assert f"@{'oncall' if may_list_groups else group} (a user group)" in model.prompts[0].last_user
+    assert len(listener.calls("usergroups.list")) == may_list_groups

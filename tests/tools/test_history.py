@@ -221,3 +221,44 @@ def test_authority_is_worked_out_afresh_for_each_turn(listener, slack, model):
     listener.reply(ts, "under other settings", channel=dm)
     listener.tick()
     assert listener.answers(ts, dm) == ["True", "False", "False"]
+
+
+def test_private_channel_is_read_only_for_someone_who_is_in_it(listener, slack):
+    private, dm = slack.add_channel("board", private=True), slack.add_dm(listener.requester)
+    listener.say("minutes", channel=private)
+    call, slack.max_page_size = tool(slack, dm, person=listener.requester), 1
+    assert texts(call(action="fetch_history", channel=private)) == ["minutes"]
+    assert private in str(call(action="list_channels"))
+    slack.channels[private].people = (slack.user_token_owner,)
+    assert call(action="fetch_history", channel=private) == {"error": access.NOT_THAT_ONE}
+    assert private not in str(call(action="list_channels"))
+
+
+def test_channel_reads_the_public_channels_that_it_names_and_no_other(listener, slack, model):
+    others = [
+        slack.add_channel("deploys"),
+        slack.add_channel("board", private=True),
+        slack.add_channel("unnamed"),
+    ]
+    for channel in others:
+        listener.say("news", channel=channel)
+    guest, bot = slack.add_user("guest", guest=True), slack.add_user("alerts", bot=True)
+    listener.env["SLACK_ALLOWED_USERS"] = f"members,{guest},{bot}"
+    listener.configure(
+        f'[channels.{listener.channel}]\nhistory_channels = ["#deploys", "#board"]\n'
+    )
+    reads = [Call("slack", action="fetch_history", channel=each) for each in others]
+    model.script = steps([*reads, Call("slack", action="list_channels")], "Done.")
+
+    def readable(user):
+        listener.ask(user=user)
+        listener.tick()
+        *found, listing = map(result, model.prompts[-1].results)
+        names = [each["name"] for each in listing["channels"]]
+        return ["messages" in each for each in found], names
+
+    assert readable(listener.requester) == ([True, False, False], ["ops", "deploys"])
+    assert readable(bot) == ([True, False, False], ["ops", "deploys"])
+    assert readable(guest) == ([False] * 3, ["ops"])
+    slack.channels[listener.channel].ext_shared = True
+    assert readable(listener.requester) == ([False] * 3, ["ops"])

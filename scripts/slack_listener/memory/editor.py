@@ -61,9 +61,10 @@ class Editor:
 
         before, after = self._storage.commit(once)
         change = after.changes_for(author.request)[-1]
-        announcement = self._announce(change, before if change.is_removal else after)
-        self._storage.publish()
-        return announcement
+        try:
+            return self._announce(change, before if change.is_removal else after)
+        finally:
+            self._storage.publish()
 
     def _announce(self, change: Change, holding_note: Memory) -> str:
         """Tell the thread and the audit trail. It is safe to repeat."""

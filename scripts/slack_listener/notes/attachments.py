@@ -22,7 +22,7 @@ FILES_PER_REQUEST = 10
 DOWNLOAD_TRIES = 3
 WAIT_SECONDS = 15  # A request waits this long for a transcript, or for a rate limit on its files.
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-IMAGE_LIMIT_BYTES = 3_750_000  # Five million in base64, which is where providers refuse.
+IMAGE_LIMIT_BYTES = 3_750_000  # In base64 this is 5 MB, past which providers refuse an image.
 
 
 @dataclass

@@ -29,7 +29,10 @@ class ChangeWatch:
         self._looked_at = -math.inf
 
     def look(self, wanted: Collection[str], within_seconds: float, *, insist: bool = False) -> None:
-        """Have these messages seen that recently. Unless `insist`, a busy Slack is left alone."""
+        """Read the thread, unless these messages were seen within that time.
+
+        Without `insist`, the read is skipped while Slack's call budget is used up.
+        """
         key, now = self._leased.key, self._clock.steady()
         if self._reader.sightings.age_seconds(key, wanted) <= within_seconds:
             return

@@ -29,7 +29,7 @@ _ONE_MESSAGE = Bounds(message_characters=quoting.CONTEXT_CHARACTERS)
 
 @dataclass
 class NoteWriter:
-    """It changes no record."""
+    """It only reads, so a note may be written again after a fault."""
 
     leased: LeasedThread
     slack: Workspace

@@ -24,7 +24,7 @@ from slack_listener.times import DAY_SECONDS, timestamp
 HISTORY = "conversations.history"
 REPLIES = "conversations.replies"
 PAGE_LIMIT = 999
-QUEUE_SECONDS = 5  # How long a turn's own read waits for room before it gives up for now.
+QUEUE_SECONDS = 5  # A turn's own read waits this long for room in the budget, and then gives up.
 
 # Given `oldest` alone, Slack pages from the old end. A `latest` this far ahead of the present
 # makes it start at the new end.

@@ -13,7 +13,7 @@ from slack_listener.slack.decoding import count, mapping, mappings, text
 from slack_listener.slack.message import Identity, Message
 from slack_listener.times import DAY_SECONDS, day
 
-_PAGES = 100  # Slack's own limit.
+_PAGES = 100  # Slack gives no more pages than this.
 
 
 def queries(me: Identity, phrases: Iterable[str]) -> list[str]:

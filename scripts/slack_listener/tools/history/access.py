@@ -32,7 +32,7 @@ def may_offer_tool(me: Identity) -> bool:
 def authority(
     requests: Sequence[Request], cross_channel_users: Sequence[str], allowed: tuple[str, ...]
 ) -> Authority:
-    """Work it out from the turn's own requests, every one of which must qualify."""
+    """A turn may reach other channels for a person only if all of its requests qualify."""
     first = requests[0].message
     qualifies = is_direct(first.channel) and all(
         each.message.user == first.user

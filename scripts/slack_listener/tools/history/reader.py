@@ -39,7 +39,7 @@ class _Query(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class History:
-    """For one call: authority is worked out afresh each time."""
+    """It serves one call, so that authority is worked out afresh each time."""
 
     def __init__(
         self,
@@ -167,7 +167,7 @@ class History:
     def _matches(self, query: _Query, message: Message) -> bool:
         if query.action != "find_messages":
             return True
-        text = self._mask(message.whole_text)  # Else a secret could be found letter by letter.
+        text = self._mask(message.whole_text)  # A search could otherwise spell out a secret.
         has_words = query.text.casefold() in markup.readable(text).casefold()
         return has_words and (not query.domain or bounds.links_to(text, query.domain))
 
