@@ -103,7 +103,7 @@ def test_scopes_that_slack_does_not_list_are_not_called_missing(doctor, slack, m
     assert "add the scope channels:history" in doctor()
 
 
-@pytest.mark.parametrize("scope", ["list", "all-public", "all-accessible"])
+@pytest.mark.parametrize("scope", ["list", "all-public", "all-joined", "all-accessible"])
 def test_mistyped_table_fails_under_every_scope(doctor, listener, slack, scope):
     listener.configure("[channels.ops]\n[channels.opps]\n[channels.C0404040404]")
     listener.env |= {"SLACK_CHANNEL_SCOPE": scope, "SLACK_USER_TOKEN": slack.user_token}
@@ -175,3 +175,24 @@ def test_what_only_the_shell_has_is_named_once_cron_has_the_line(cli, listener, 
     assert "Cron does not see this shell's" in found
     assert ("SLACK_BOT_TOKEN" in found, "SLACK_CHANNEL_ID" in found) == (True, False)
     assert f"write {crontab.parent}/bin/own-server" in found
+
+
+def test_schedules_are_shown_under_their_channels_name(doctor, listener):
+    table = '[[channels.ops.schedules]]\nprompt = "Report."\ncron = "{}"\n'
+    listener.configure(table.format("0 9 * * 1") + table.format("61 9"))
+    assert "#ops: at 09:00 on Monday" in doctor("ok")
+    assert "`61 9` in #ops cannot run" in doctor()
+
+
+def test_without_the_token_what_the_ticks_found_is_shown(doctor, listener):
+    listener.configure("[channels.opps]")
+    listener.tick()
+    assert "[channels.opps] matches no channel" in doctor(SLACK_BOT_TOKEN="")
+
+
+def test_listening_tick_answers_while_doctor_runs(doctor, listener, slack):
+    listener.env["SLACK_APP_TOKEN"] = slack.app_token
+    with listener.listening():
+        ts = listener.ask()
+        assert doctor(AGENT_SETUP="true") == ""
+        assert listener.wait_for_answers(ts) == ["The answer."]

@@ -23,3 +23,10 @@ def test_slack_stands_for_public_hosts(doctor, slack):
 @pytest.mark.parametrize("settings", [{"AGENT_ENV": "PATH=/nowhere"}, {"AGENT_MEMORY_MB": "1"}])
 def test_sandbox_in_which_nothing_can_run_fails(doctor, settings):
     assert "A command cannot run" in doctor(**settings)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"AGENT_CONFINEMENT": "off"}, {"AGENT_NETWORK": "none"}, {"AGENT_NETWORK": "host"}]
+)
+def test_sound_set_up_passes_whatever_confines_it(doctor, settings):
+    assert doctor(AGENT_SETUP="true", **settings) == ""

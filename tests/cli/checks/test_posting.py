@@ -67,3 +67,11 @@ def test_what_cannot_be_deleted_is_reported(doctor, slack, listener):
 def test_an_unknown_channel_is_named(doctor):
     [failure] = doctor("#nowhere")["fail"]
     assert "no channel #nowhere" in failure
+
+
+def test_emoji_that_slack_does_not_know_is_named(cli, slack):
+    slack.fail("reactions.add", "invalid_name", when=lambda args: args["name"] == "eyez")
+    settings = {"SLACK_REPLY_MODE": "thread+reaction", "SLACK_ACK_REACTION": "eyez"}
+    ran = cli("doctor", "--skip-model", "--post", "#ops", **settings)
+    assert "SLACK_ACK_REACTION: there is no :eyez:" in ran.out
+    assert ":white_check_mark: can be added" in ran.out

@@ -56,6 +56,12 @@ def test_failed_set_up_shows_its_table_and_its_last_lines(doctor, listener, orig
     ]
 
 
+def test_set_up_cannot_read_the_listeners_state(doctor, listener, origin):
+    unseen = f"test -d {origin} && test ! -e {listener.state_dir}/state.db"
+    assert doctor(AGENT_READ_PATHS=str(listener.folder), AGENT_SETUP=unseen) == ""
+    assert (listener.state_dir / "state.db").exists()
+
+
 def test_set_up_that_outlasts_a_turn_is_ended(doctor):
     sleep = unique_sleep()
     assert "raise AGENT_TIMEOUT_MINUTES" in doctor(AGENT_SETUP=sleep, AGENT_TIMEOUT_MINUTES="0.02")

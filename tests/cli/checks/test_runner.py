@@ -35,3 +35,7 @@ def test_secrets_on_the_platform_pass(name, cli, model, backend):
 
 def test_secret_that_the_platform_lacks_fails(name, doctor):
     assert "The platform lacks OTHER_KEY." in doctor(AGENT_SECRETS="OTHER_KEY")
+
+
+def test_platform_that_refuses_this_machine_is_only_warned_of(name, doctor):
+    assert "secrets were not checked" in doctor("warn", SESSION_API_KEY="wrong-key")

@@ -13,7 +13,7 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.findings import Finding, fail, ok, warn
 from slack_listener.settings import env_file
 from slack_listener.settings.sources import read_env_file
-from slack_listener.threads.wording import duration
+from slack_listener.threads.wording import count, duration
 from slack_listener.tick.heartbeat import TIMEOUT_SECONDS
 from slack_listener.transport import Transport
 
@@ -49,6 +49,13 @@ def ticks(listener: Listener) -> Iterator[Finding]:
         yield ok("last tick", f"{duration(max(0, found.now - found.last_tick_at))} ago")
     for stuck in (each for each in found.unfinished if each.delivery_problem):
         yield fail("delivery", f"Cannot post for {stuck.link}. {stuck.delivery_problem}")
+    if not listener.settings.bot_token:  # Slack cannot be asked from here, but the ticks have.
+        yield from (fail("channels", each) for each in listener.scan.listing_problems)
+        for each in (each for each in found.channels if each.problem):
+            yield fail("channels", f"Cannot read {each.channel}. {each.problem}")
+    if found.failed:
+        failed = count(len(found.failed), "request")
+        yield warn("last tick", f"{failed} failed in the last day. `status` says why.")
     if listener.settings.heartbeat_url:
         is_ailing = bool(found.last_tick_at and found.problems)
         yield _heartbeat(listener.settings.heartbeat_url, is_ailing=is_ailing)

@@ -21,6 +21,7 @@ from slack_listener.cli.checks.running import Task
 from slack_listener.cli.checks.trials import Trials
 from slack_listener.cli.listener import Listener
 from slack_listener.findings import Finding, Level, fail, guarded, warn
+from slack_listener.sources.source import SourceKind
 from slack_listener.sources.table import SOURCES
 from slack_listener.tools.table import TOOLS
 
@@ -64,7 +65,7 @@ class Plan:
             Task("tables", partial(references.tables, listener)),
             Task("people", partial(references.people, listener)),
             Task("history tool", partial(references.history_channels, listener)),
-            *(Task(each.name, partial(each.check, listener)) for each in SOURCES),
+            *(Task(each.name, partial(self._source, each)) for each in SOURCES),
             *self._here(Task(name, partial(each.check, listener)) for name, each in TOOLS.items()),
         ]
         if post_in:
@@ -72,6 +73,9 @@ class Plan:
                 Task("post", partial(posting.check_all, listener, post_in), POSTING_SECONDS)
             )
         yield from self._start(tasks)
+
+    def _source(self, source: SourceKind) -> Iterator[Finding]:
+        return slack_app.with_names(self._listener, source.check(self._listener))
 
     def _ticks(self) -> Iterator[Task]:
         listener = self._listener

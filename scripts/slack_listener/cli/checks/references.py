@@ -47,10 +47,15 @@ def tables(listener: Listener) -> Iterator[Finding]:
 
 
 def history_channels(listener: Listener) -> Iterator[Finding]:
+    settings = listener.settings
+    if not any(
+        each.history_channels or each.history_allowed_channels for each in settings.variants
+    ):
+        return
     joined = slack_app.joined(listener).values()
     known = {name: each for each in joined for name in (each.id, f"#{each.name}")}
     for setting in ("history_channels", "history_allowed_channels"):
-        for name, place in _places(listener.settings, [setting]).items():
+        for name, place in _places(settings, [setting]).items():
             if name not in known:
                 fix = "Check it, and invite the bot there."
                 yield fail("history tool", f"{place}: the bot is in no channel {name}. {fix}")

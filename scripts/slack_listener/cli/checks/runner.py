@@ -11,6 +11,7 @@ from slack_listener.runner.shipped_settings import needed_secrets, settings_file
 from slack_listener.settings import Settings, is_secret
 
 CHECK = "runner"
+MODEL_KEY = "LLM_API_KEY"
 DEFAULT_NAME = "slack-listener"
 
 
@@ -40,13 +41,23 @@ def check(listener: Listener) -> Iterator[Finding]:
     else:
         more = "" if listener.deployed else "; `doctor --deployed` also checks its ticks"
         yield ok(CHECK, f"{name} is active at {deployment.url}{more}")
-    needed = needed_secrets(found, settings)
-    missing = deployment.missing_secrets(needed)
+    yield from _secrets(deployment, needed_secrets(found, settings), settings)
+
+
+def _secrets(deployment: Deployment, needed: list[str], settings: Settings) -> Iterator[Finding]:
+    try:
+        absent = deployment.missing_secrets([*needed, MODEL_KEY])
+    except (SetupError, Unavailable) as error:  # A platform may be in reach only of its runs.
+        yield warn(CHECK, f"The platform's secrets were not checked. {error}")
+        return
+    missing = ", ".join(name for name in needed if name in absent)
     if missing:
-        names = ", ".join(missing)
-        yield fail(CHECK, f"The platform lacks {names}. Add them under Settings, Secrets.")
+        yield fail(CHECK, f"The platform lacks {missing}. Add them under Settings, Secrets.")
     else:
         yield ok(CHECK, f"the platform has {', '.join(needed)}")
+    if settings.model and MODEL_KEY in absent and not has_model_key(settings):
+        fix = "Add it under Settings, Secrets, unless the model signs in another way."
+        yield warn(CHECK, f"LLM_MODEL is set, but the platform has no {MODEL_KEY}. {fix}")
 
 
 def has_model_key(settings: Settings) -> bool:

@@ -1,16 +1,19 @@
 """Tokens, scopes and channels."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from slack_listener.channels import watched
 from slack_listener.cli import manifest
 from slack_listener.cli.listener import Listener
 from slack_listener.findings import Finding, fail, guarded, ok, warn
-from slack_listener.slack.client import scopes_of
+from slack_listener.slack.client import Refused, scopes_of
 from slack_listener.slack.message import Channel, is_direct
 from slack_listener.slack.scopes import Scope, Wanted
 
 CHANNELS_NAMED = 10
+
+_CHANNEL_ID = re.compile(r"(?<![\w./])[CG](?=[A-Z]*\d)[A-Z0-9]{8,}\b")
 
 
 def check_access(listener: Listener) -> Iterator[Finding]:
@@ -32,6 +35,18 @@ def try_token(listener: Listener, name: str) -> frozenset[str]:
 
 def joined(listener: Listener) -> dict[str, Channel]:
     return {each.id: each for each in watched.public_and_private(listener.slack.directory)}
+
+
+def with_names(listener: Listener, findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A source knows channels only by id, and a person knows them by name."""
+
+    def named(found: re.Match[str]) -> str:
+        try:
+            return f"#{listener.slack.directory.channel(found[0]).name}"
+        except Refused:
+            return found[0]
+
+    return (Finding(x.check, x.level, _CHANNEL_ID.sub(named, x.text)) for x in findings)
 
 
 def _scopes(listener: Listener) -> Iterator[Finding]:
