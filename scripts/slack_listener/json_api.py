@@ -55,13 +55,14 @@ class JsonApi:
     def call[T](self, method: str, path: str, shape: type[T], **options: Any) -> T:
         return self.decode(self.send(method, path, **options), shape)
 
-    def send(self, method: str, path: str, **options: Any) -> requests.Response:
-        """One attempt, whose status is the caller's to judge."""
+    def send(
+        self, method: str, path: str, *, seconds: float = 0, **options: Any
+    ) -> requests.Response:
+        """One attempt, whose status is the caller's to judge. `seconds` is for a slow call."""
+        seconds = seconds or TIMEOUT_SECONDS
         try:
-            with deadline.after(TIMEOUT_SECONDS):
-                return self._session.request(
-                    method, self.url + path, timeout=TIMEOUT_SECONDS, **options
-                )
+            with deadline.after(seconds):
+                return self._session.request(method, self.url + path, timeout=seconds, **options)
         except ValueError:
             # requests' own message would quote the key.
             raise SetupError(

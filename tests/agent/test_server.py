@@ -9,12 +9,16 @@ import pytest
 import requests
 
 from slack_listener.agent import pending
+from slack_listener.agent.events import Answered, Started
 from slack_listener.errors import SetupError
 from slack_listener.simulator import steps
 from slack_listener.threads import wording
+from tests.agent.test_backends import last_result
+from tests.agent.test_sessions_everywhere import NOTE, note
 from tests.support.http import http_server
 from tests.support.listener import run
 from tests.support.runner import agent_server
+from tests.support.services import wait_until
 
 pytestmark = pytest.mark.xdist_group("runner")
 
@@ -258,3 +262,35 @@ def test_two_listeners_on_two_servers_answer_once_each_though_one_is_killed(
     ]
     assert Counter(map(number, model.prompts)) == {f"{n:02}": 1 for n in range(50)}
     assert 10 <= sum(f"({spare.server.url}/" in text for [text] in answers) <= 40
+
+
+def test_tool_whose_results_must_not_be_stored_is_left_out_and_the_agent_told(listener, model):
+    listener.ask()
+    listener.tick(SLACK_HISTORY_TOOL="true")
+    [prompt] = model.prompts
+    assert prompt.tool("slack") not in prompt.tools
+    assert "The `slack` tool is not available" in prompt.system
+
+
+@pytest.mark.parametrize("agent", ["runner"], indirect=True)
+def test_calls_beside_a_tool_of_the_tick_are_not_run_and_the_agent_is_told(agent, model, tmp_path):
+    model.script = steps(lambda prompt: [run(f"touch {tmp_path}/ran"), note(prompt)], last_result)
+    told = agent.thread().start("hello", tools=(NOTE,)).ending(lambda query: "Kept.").text
+    assert "Kept." in told and "`terminal` in the same reply did not run" in told
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("agent", ["runner"], indirect=True)
+def test_steps_that_no_session_saw_are_reported_as_past(agent, model, runner):
+    unwatched = threading.Event()
+    model.script = steps(lambda prompt: unwatched.wait(60) and run("true"), "Done.")
+    thread = agent.thread()
+    first = thread.start("hello")
+    wait_until(lambda: model.prompts, "the model call")
+    first.session.close()
+    unwatched.set()
+    path = f"/api/conversations/{thread.conversation.id}"
+    wait_until(lambda: runner.agent.call("GET", path)["execution_status"] == "finished", "its end")
+    second = thread.start()
+    assert second.ending() == Answered("Done.")
+    assert [(each.call.tool, each.is_past) for each in second.seen(Started)] == [("terminal", True)]

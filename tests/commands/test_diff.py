@@ -94,7 +94,7 @@ def test_diff_is_sent_once_though_its_tick_is_killed(thread, listener, slack, me
 
 def test_report_that_crashes_is_answered(thread, listener, monkeypatch):
     thread.turn(run("true"))
-    monkeypatch.setattr(EmbeddedBackend, "diff", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(EmbeddedBackend, "open_work", lambda *_, **__: 1 / 0)
     monkeypatch.setattr(listener, "expect_no_defect", lambda: None)
     assert ask_for_diff(thread) == reporter.CRASHED
     assert "ZeroDivisionError" in listener.log

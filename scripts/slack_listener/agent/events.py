@@ -1,24 +1,31 @@
 """What an agent reports while it works, whichever back end runs it."""
 
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 
 class Usage(Struct, frozen=True):
     usd: float = 0.0
     tokens: int = 0
+    input_tokens: int = 0  # Of `tokens`, these were sent to the model.
+    cached_tokens: int = 0  # Of `input_tokens`, these were read from the provider's cache.
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(self.usd + other.usd, self.tokens + other.tokens)
+        return Usage(*(ours + theirs for ours, theirs in self._beside(other)))
 
     def since(self, earlier: "Usage") -> "Usage":
-        return Usage(max(0, self.usd - earlier.usd), max(0, self.tokens - earlier.tokens))
+        return Usage(*(max(0, now - then) for now, then in self._beside(earlier)))
 
     def reaches(self, cap: "Usage") -> bool:
         """A model without a price costs nothing on paper, so its tokens are counted."""
         return self.usd >= cap.usd or (not self.usd and self.tokens >= cap.tokens)
+
+    def _beside(self, other: "Usage") -> Iterator[tuple[Any, Any]]:
+        return zip(astuple(self), astuple(other), strict=True)
 
 
 class Call(Struct, frozen=True):
@@ -70,6 +77,8 @@ class Spent(_Event, frozen=True):
 
 class Started(_Event, frozen=True):
     call: Call
+    is_held: bool = False  # The call runs only once the session's `reply` has answered this.
+    is_past: bool = False  # It ran on a server before this session. It may be a repeat.
 
 
 class Completed(_Event, frozen=True):

@@ -2,7 +2,7 @@
 
 import re
 
-from slack_listener.agent.events import Cause
+from slack_listener.agent.events import Cause, McpFailed
 
 _KEPT = "Nothing of this conversation is lost."
 
@@ -131,6 +131,16 @@ _SIGNS = (
     (Cause.STUCK, r"MaxIterations"),
     (Cause.SETUP, r"^MCP"),
 )
+
+
+def mcp_notice(failure: McpFailed) -> str:
+    """What the server printed is left to the log, as it may show the operator's settings."""
+    name = re.sub(r"[^\w.-]+", " ", failure.server)
+    what = "stopped working" if failure.had_started else "did not start"
+    return (
+        f"The MCP server `{name}` {what}, so I am carrying on without its tools. Ask whoever runs "
+        "me to run `doctor` and read my log."
+    )
 
 
 def cause_of(error: str) -> Cause:

@@ -45,6 +45,8 @@ class SandboxFolder:
 class ThreadFolder(SandboxFolder):
     def __init__(self, state_dir: Path, thread: ThreadKey) -> None:
         super().__init__(state_dir / "threads" / f"{thread.channel}-{thread.ts}")
+        # This file exists from the death of a process that ran the thread until its next answer.
+        self.crash_mark = self.root / "crashed"
 
 
 class Listed(NamedTuple):

@@ -1,16 +1,21 @@
 """What a turn needs from an agent back end."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from enum import Enum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from slack_listener.agent.checkout.changes import Commits, Diff
 from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.events import Call, Event, Usage
 from slack_listener.thread_key import ThreadKey
+
+if TYPE_CHECKING:  # An idle tick has no use for these.
+    from slack_listener.agent.checkout.changes import Commits
+    from slack_listener.agent.checkout.shell import Shell
+    from slack_listener.agent.entries import Entry
 
 FILES_PER_TURN = 10  # Of an outbox, only the first so many by path are sent.
 
@@ -92,6 +97,14 @@ class Job(Struct, frozen=True):
     environment: dict[str, str] = {}  # Plain variables for the agent's commands.
     network: tuple[str, ...] = ("public",)  # What its commands may reach, as in AGENT_NETWORK.
     allowance: Usage | None = None  # Having spent this much, the session pauses by itself.
+    holds_actions: bool = False  # Where the back end can, each `Started` waits for a `reply`.
+
+
+class Work(NamedTuple):
+    """A thread's working directory, and a shell in which to read it."""
+
+    shell: "Shell"
+    folder: str  # As the shell sees it.
 
 
 class Session(Protocol):
@@ -104,7 +117,7 @@ class Session(Protocol):
         """Pass on a further request. If the session ends without `Heard`, it was not."""
 
     def reply(self, text: str) -> None:
-        """Answer a `Query`."""
+        """Answer a `Query`, or a `Started` that is held."""
 
     def pause(self) -> None:
         """End as `Paused` after the current step."""
@@ -151,26 +164,22 @@ class Backend(Protocol):
         Safe to repeat after a crash. Links are not followed.
         """
 
+    def open_work(
+        self, thread: ThreadKey, conversation: Conversation
+    ) -> AbstractContextManager[Work]:
+        """It may be called during a turn. Raises CheckoutFailed if the work is gone."""
+
+    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator["Entry"]:
+        """What is stored of the thread's conversation, oldest first, also during a turn."""
+
     def commits(
         self,
         thread: ThreadKey,
         conversation: Conversation,
         repository: Repository,
         limit_bytes: int,
-    ) -> Commits:
-        """The checkout's commits beyond its base branch. It blocks, and may be called in a turn.
-
-        Raises CheckoutFailed if there is no such checkout, or if they take more than the limit.
-        """
-
-    def diff(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> Diff:
-        """As `commits`, for all changes, untracked files included. It is cut at the limit."""
+    ) -> "Commits":
+        """The checkout's commits beyond its base branch."""
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Delete what is kept of a pruned thread, other than its folder on this machine."""

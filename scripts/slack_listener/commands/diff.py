@@ -1,5 +1,6 @@
 """`!diff`."""
 
+from slack_listener.agent.checkout import changes
 from slack_listener.agent.checkout.repositories import CheckoutFailed, repositories_of
 from slack_listener.commands.command import Command, Report, Resources
 from slack_listener.errors import SetupError, Unavailable
@@ -19,9 +20,8 @@ def _report(resources: Resources) -> Report:
     for repository in repositories_of(settings):
         folder = markup.code(repository.folder)
         try:
-            diff = resources.backend.diff(
-                thread.key, thread.conversation, repository, settings.file_limit_bytes
-            )
+            with resources.backend.open_work(thread.key, thread.conversation) as work:
+                diff = changes.diff(work.shell, work.folder, repository, settings.file_limit_bytes)
         except (CheckoutFailed, SetupError, Unavailable) as error:
             lines.append(f"I could not read the changes in {folder}:\n{markup.fenced(str(error))}")
             continue

@@ -17,6 +17,10 @@ class Prompt:
     tools: list[str]
     definitions: Sequence[Json] = ()  # Of the tools, whole.
 
+    def tool(self, name: str) -> str:
+        """The name under which a tool is offered. An agent-server adds a version to some."""
+        return next((each for each in self.tools if each.startswith(f"{name}_v")), name)
+
     @property
     def system(self) -> str:
         return "\n".join(_texts(self.messages, "system"))

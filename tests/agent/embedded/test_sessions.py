@@ -10,7 +10,6 @@ from contextlib import closing
 import psutil
 import pytest
 
-from slack_listener import logs
 from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.events import (
@@ -19,6 +18,7 @@ from slack_listener.agent.events import (
     Died,
     Interrupted,
     LimitReached,
+    McpFailed,
     Paused,
     Query,
     Started,
@@ -188,11 +188,7 @@ def test_tool_of_the_tick_is_checked_served_and_kept_as_its_spec_says(agent, mod
     assert ("the reply" in stored(thread)) is keeps_results
 
 
-def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(
-    agent, model, tmp_path, monkeypatch
-):
-    logged = []
-    monkeypatch.setattr(logs, "warning", lambda event, **fields: logged.append(fields))
+def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(agent, model, tmp_path):
     outside = tmp_path / "outside"
     outside.touch()
     program = MCP_SERVER.replace('os.environ["SKY"][::-1]', f"str(os.access('{outside}', 0))")
@@ -201,9 +197,10 @@ def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(
         "broken": {"command": "sh", "args": ["-c", "echo no licence >&2; exit 1"]},
     }
     model.script = steps(Call("weather_forecast"), last_result)
-    assert agent.thread().ask(mcp_servers=servers).text.endswith("False")
+    running = agent.thread().start("hello", mcp_servers=servers)
+    assert running.ending().text.endswith("False")
     assert 'broken failed to start: "no licence"' in model.prompts[0].system
-    assert [(each["server"], each["cause"]) for each in logged] == [("broken", "no licence")]
+    assert running.seen(McpFailed) == [McpFailed("broken", "no licence")]
 
 
 def test_remote_mcp_server_gets_its_secret_and_its_call_ends_with_the_session(agent, model):
@@ -280,3 +277,18 @@ def test_prompt_is_short_and_the_same_in_two_threads(agent, model):
     first, second = (json.dumps(x.definitions) + x.system for x in model.prompts)
     assert len(first) < 8_000
     assert second.startswith(first[: len(first) * 95 // 100])
+
+
+def test_held_call_runs_only_once_its_start_is_answered(agent, model):
+    model.script = steps(run("touch ran"), "Done.")
+    thread = agent.thread()
+    running = thread.start("hello", holds_actions=True)
+    assert running.wait_for(Started).is_held
+    running.session.close()
+    assert running.ending() == Paused()
+    assert not (thread.folder / "work/ran").exists()
+    running = thread.start("again", holds_actions=True)
+    running.wait_for(Started)
+    running.session.reply("")
+    assert running.ending() == Answered("Done.")
+    assert (thread.folder / "work/ran").exists()

@@ -3,28 +3,25 @@
 import os
 import threading
 import uuid
-from collections.abc import Callable, Collection
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from slack_listener import logs
 from slack_listener.agent import folders
-from slack_listener.agent.checkout import changes, prepared
-from slack_listener.agent.checkout.git import Git
-from slack_listener.agent.checkout.local import LocalCheckout
-from slack_listener.agent.checkout.reading import Readers
+from slack_listener.agent.checkout.changes import Commits
 from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
-from slack_listener.agent.embedded.session import EmbeddedSession, Plan, crash_mark
-from slack_listener.agent.embedded.wire import Start
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Conversation, Isolation, Job, Policy
-from slack_listener.agent.sandbox import paths, probe, spec
+from slack_listener.agent.interface import Conversation, Isolation, Job, Policy, Session, Work
 from slack_listener.settings import Settings
 from slack_listener.thread_key import ThreadKey
+
+if TYPE_CHECKING:  # These are imported when there is work, so that an idle tick stays light.
+    from slack_listener.agent.embedded.session import EmbeddedSession
+    from slack_listener.agent.embedded.workplace import Workplace
+    from slack_listener.agent.entries import Entry
 
 
 class EmbeddedBackend:
@@ -34,7 +31,7 @@ class EmbeddedBackend:
         self._host: Host | None = None
         self._host_for_suspects: Host | None = None
         self._suspects: list[EmbeddedSession] = []
-        self._readers = Readers(settings)
+        self._loaded_workplace: Workplace | None = None
         self._lock = threading.Lock()
 
     def warm(self) -> None:
@@ -51,7 +48,7 @@ class EmbeddedBackend:
         return True
 
     def isolation(self) -> Isolation:
-        return self._isolation
+        return self._workplace().isolation
 
     def remembers(self, thread: ThreadKey, conversation: Conversation) -> bool:
         folder = self._folder(thread).conversations / uuid.UUID(conversation.id).hex
@@ -64,24 +61,30 @@ class EmbeddedBackend:
         return self.attach(thread, conversation, self._folder(thread).work)
 
     def attach(self, thread: ThreadKey, conversation: Conversation, file: Path) -> str:
-        return paths.seen_by_agent(self._folder(thread), file, self._isolation)
+        return self._workplace().seen_by_agent(self._folder(thread), file)
 
-    def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> EmbeddedSession:
-        folder = self._folder(job.thread)
-        folder.create()
-        checkout = LocalCheckout(self._settings, job, self._isolation, report)
-        plan = Plan(job, folder, checkout, partial(self._start_of, job))
-        if crash_mark(folder).exists():
-            return self._start_apart(plan, policy, report)
+    def start(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> Session:
+        if self._folder(job.thread).crash_mark.exists():
+            return self._start_apart(job, policy, report)
         self._release_host_for_suspects()
-        return EmbeddedSession(self._live_host(), plan, policy, report)
+        return self._workplace().start(self._live_host(), job, policy, report)
 
     def cancel(self, conversation: Conversation) -> None:
         """All other work ends with its session."""
-        self._readers.end(conversation)
+        self._workplace().readers.end(conversation)
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         folders.take_outbox(self._folder(thread), into)
+
+    @contextmanager
+    def open_work(self, thread: ThreadKey, conversation: Conversation) -> Iterator[Work]:
+        with self._workplace().readers.open(thread, conversation, self.isolation()) as shell:
+            yield Work(shell, self.work_folder(thread, conversation))
+
+    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator["Entry"]:
+        from slack_listener.agent.embedded import stored
+
+        return stored.entries(self._folder(thread))
 
     def commits(
         self,
@@ -89,21 +92,11 @@ class EmbeddedBackend:
         conversation: Conversation,
         repository: Repository,
         limit_bytes: int,
-    ) -> changes.Commits:
-        work = self.work_folder(thread, conversation)
-        with self._readers.open(thread, conversation, self._isolation) as shell:
-            return changes.commits(shell, work, repository, limit_bytes)
+    ) -> "Commits":
+        from slack_listener.agent.checkout import changes
 
-    def diff(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> changes.Diff:
-        work = self.work_folder(thread, conversation)
-        with self._readers.open(thread, conversation, self._isolation) as shell:
-            return changes.diff(shell, work, repository, limit_bytes)
+        with self.open_work(thread, conversation) as work:
+            return changes.commits(work.shell, work.folder, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Nothing to do: all that is kept of a thread is in its folder."""
@@ -111,37 +104,27 @@ class EmbeddedBackend:
     def prune(
         self, channels: Collection[str], kept: Collection[ThreadKey], unused_seconds: float
     ) -> None:
-        with Git(self._settings) as git:
-            git.prune(unused_seconds)
-        prepared.prune(self._settings.state_dir)
+        self._workplace().prune(unused_seconds)
 
     def link(self, conversation: Conversation) -> str:
         return ""
 
     def close(self) -> None:
-        self._readers.end()
+        if self._loaded_workplace:
+            self._loaded_workplace.readers.end()
         for host in (self._host, self._host_for_suspects):
             if host:
                 host.close()
 
-    @cached_property
-    def _isolation(self) -> Isolation:
-        found = probe.probe(self._settings)
-        if found.isolation is Isolation.MISSING:
-            logs.warning("unconfined", effect="every action needs approval", cause=found.obstacle)
-        return found.isolation
+    def _workplace(self) -> "Workplace":
+        from slack_listener.agent.embedded.workplace import Workplace
+
+        with self._lock:
+            self._loaded_workplace = self._loaded_workplace or Workplace(self._settings)
+            return self._loaded_workplace
 
     def _folder(self, thread: ThreadKey) -> ThreadFolder:
         return ThreadFolder(self._settings.state_dir, thread)
-
-    def _start_of(self, job: Job, guidance: str) -> Start:
-        instructions = "\n\n".join(filter(None, (job.instructions, guidance)))
-        return Start(
-            replace(job, instructions=instructions),
-            str(self._settings.state_dir),
-            spec.spec_for(self._settings, job, self._isolation),
-            self.work_folder(job.thread, job.conversation),
-        )
 
     def _live_host(self) -> Host:
         with self._lock:
@@ -157,17 +140,16 @@ class EmbeddedBackend:
                 self._host.close()
             self._host = None
 
-    def _start_apart(
-        self, plan: Plan, policy: Policy, report: Callable[[Event], None]
-    ) -> EmbeddedSession:
+    def _start_apart(self, job: Job, policy: Policy, report: Callable[[Event], None]) -> Session:
         """Any turn of a dead process may be what killed it, so each gets a process to itself."""
+        workplace = self._workplace()
         with self._lock:
             if self._host_for_suspects and self._host_for_suspects.has_exited:
                 self._host_for_suspects.close()
                 self._host_for_suspects = None
             host = self._host_for_suspects or Host(self._home, keeps_apart=True)
             self._host_for_suspects = host
-            self._suspects.append(EmbeddedSession(host, plan, policy, report))
+            self._suspects.append(workplace.start(host, job, policy, report))
             return self._suspects[-1]
 
     def _release_host_for_suspects(self) -> None:

@@ -4,7 +4,6 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent import futures
-from pathlib import Path
 from typing import NamedTuple
 
 from slack_listener import background, logs
@@ -19,11 +18,6 @@ from slack_listener.agent.interface import Job, Note, Policy
 from slack_listener.errors import SetupError
 
 CLOSE_SECONDS = 15
-
-
-def crash_mark(folder: ThreadFolder) -> Path:
-    """This file exists from the death of a process that ran the thread until its next answer."""
-    return folder.root / "crashed"
 
 
 class Plan(NamedTuple):
@@ -122,10 +116,10 @@ class EmbeddedSession:
                 pass  # The work has ended only when the far end closes.
             connection.close()
         if isinstance(ending, Answered):
-            crash_mark(self._folder).unlink(missing_ok=True)
+            self._folder.crash_mark.unlink(missing_ok=True)
         if ending or self._is_closed:
             return ending or Paused()
-        crash_mark(self._folder).touch()
+        self._folder.crash_mark.touch()
         return Died("the agent process exited")
 
     def _send(self) -> None:

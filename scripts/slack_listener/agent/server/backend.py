@@ -5,20 +5,23 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from slack_listener import background, logs
 from slack_listener.agent import pending
-from slack_listener.agent.checkout import changes
+from slack_listener.agent.checkout.changes import Commits
 from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository
+from slack_listener.agent.entries import Entry
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Conversation, Isolation, Job, Policy
-from slack_listener.agent.server import files
+from slack_listener.agent.interface import Conversation, Isolation, Job, Policy, Work
+from slack_listener.agent.server import files, tick_tools
 from slack_listener.agent.server.api import Server
 from slack_listener.agent.server.checkout import ServerCheckout, ServerShell
 from slack_listener.agent.server.files import ServerFolder
+from slack_listener.agent.server.progress import with_sender
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.session import ServerSession
 from slack_listener.errors import SetupError, Unavailable
@@ -90,25 +93,30 @@ class ServerBackend:
         if not into.exists():
             self._folder(thread, conversation).collect(into, self._file_limit_bytes)
 
+    def open_work(
+        self, thread: ThreadKey, conversation: Conversation
+    ) -> AbstractContextManager[Work]:
+        if conversation.server not in self._servers:
+            raise CheckoutFailed("This thread's checkout is on a server that is no longer listed.")
+        shell = ServerShell(self._servers[conversation.server], thread, conversation)
+        return nullcontext(Work(shell, self.work_folder(thread, conversation)))
+
+    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator[Entry]:
+        if conversation and self.remembers(thread, conversation):
+            for entry in self._remote(conversation).entries_after(""):
+                yield tick_tools.as_result(with_sender(entry))
+
     def commits(
         self,
         thread: ThreadKey,
         conversation: Conversation,
         repository: Repository,
         limit_bytes: int,
-    ) -> changes.Commits:
-        shell, work = self._shell(thread, conversation), self.work_folder(thread, conversation)
-        return changes.commits(shell, work, repository, limit_bytes)
+    ) -> "Commits":
+        from slack_listener.agent.checkout import changes
 
-    def diff(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> changes.Diff:
-        shell, work = self._shell(thread, conversation), self.work_folder(thread, conversation)
-        return changes.diff(shell, work, repository, limit_bytes)
+        with self.open_work(thread, conversation) as work:
+            return changes.commits(work.shell, work.folder, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         if conversation.server in self._servers:
@@ -146,11 +154,6 @@ class ServerBackend:
 
     def _remote(self, conversation: Conversation) -> Remote:
         return Remote(self._servers[conversation.server], conversation.id)
-
-    def _shell(self, thread: ThreadKey, conversation: Conversation) -> ServerShell:
-        if conversation.server not in self._servers:
-            raise CheckoutFailed("This thread's checkout is on a server that is no longer listed.")
-        return ServerShell(self._servers[conversation.server], thread, conversation)
 
     def _folder(self, thread: ThreadKey, conversation: Conversation) -> ServerFolder:
         base = Path(conversation.folder)

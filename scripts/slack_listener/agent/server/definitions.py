@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from slack_listener.agent.entries import SCHEMA_SUFFIX
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Job, Policy
+from slack_listener.agent.server import tick_tools
 from slack_listener.settings import model as model_settings
 
 Json = dict[str, Any]
@@ -18,12 +20,22 @@ SDK_OUTPUT_TOKENS = 16_384  # The longest reply that the SDK asks for, unless to
 POLICIES: dict[str, Json] = {
     "always": {"kind": "AlwaysConfirm"},
     "risky": {"kind": "ConfirmRisky", "threshold": "MEDIUM", "confirm_unknown": True},
-    "never": {"kind": "NeverConfirm"},
+    "never": {"kind": "ConfirmRisky", "threshold": "HIGH", "confirm_unknown": False},
 }
+
+_TICK_TOOL = (SCHEMA_SUFFIX, "tick's tool", "tick's tool")
+_NO_MEMORY_FILES = (
+    "Files last only as long as this thread. AGENTS.md is not your memory, whatever is said above: "
+    "change it only when asked to, and do not look for other conversations on this machine."
+)
 
 
 def analyzer(policy: Policy) -> Json:
-    """Have the server stop wherever the policy might ask. The policy then judges each stop."""
+    """Have the server stop at the tick's tools, and wherever the policy might ask."""
+    by_pattern = {"kind": "PatternSecurityAnalyzer", "high_patterns": [_TICK_TOOL]}
+    if policy.name == "never":
+        others = ("medium_patterns", "injection_high_patterns", "injection_medium_patterns")
+        return by_pattern | {name: [] for name in others}
     # The server matches against arguments that it has cut short, joined and put on one line, with
     # the tool's name twice at the end. Any other end is an MCP tool's, or has been cut off.
     patterns = {**policy.patterns, "unjudged": r"^(?!.*(?:^| )(terminal|file_editor|think) \1$)"}
@@ -32,11 +44,7 @@ def analyzer(policy: Policy) -> Json:
         "propagate_unknown": True,
         "analyzers": [
             {"kind": "LLMSecurityAnalyzer"},
-            {
-                "kind": "PatternSecurityAnalyzer",
-                "high_patterns": [],
-                "medium_patterns": [(each, name, name) for name, each in patterns.items()],
-            },
+            {**by_pattern, "medium_patterns": [(x, name, name) for name, x in patterns.items()]},
         ],
     }
 
@@ -52,6 +60,7 @@ def output_limit(variables: Mapping[str, str]) -> int:
 
 def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
     model = llm(job.llm)
+    told = [_NO_MEMORY_FILES, job.instructions, *tick_tools.describe_missing(job.tools)]
     terminal = {
         "terminal_type": "subprocess",  # A tmux server would be shared, and outlive a restart.
         "env": {**job.environment, "TMPDIR": str(paths.tmp), OWNER_VARIABLE: job.conversation.id},
@@ -61,6 +70,7 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
         "workspace": {"kind": "LocalWorkspace", "working_dir": str(paths.work)},
         "confirmation_policy": POLICIES["always"],  # The server returns to this when it reloads.
         "autotitle": False,  # It would cost a model call.
+        "client_tools": tick_tools.definitions(job.tools),
         "agent": {
             "kind": "Agent",
             "llm": model,
@@ -72,6 +82,6 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
                 "max_size": 80,  # These two are as in the embedded back end.
                 "keep_first": 4,
             },
-            "agent_context": {"skills": skills, "system_message_suffix": job.instructions},
+            "agent_context": {"skills": skills, "system_message_suffix": "\n\n".join(told)},
         },
     }

@@ -9,12 +9,13 @@ from http import HTTPStatus
 from msgspec import Struct
 
 from slack_listener.agent.answers import encodable
+from slack_listener.agent.entries import Entry
 from slack_listener.agent.events import Usage
 from slack_listener.agent.interface import Note, Policy
 from slack_listener.agent.server import definitions
 from slack_listener.agent.server.api import Page, Server
 from slack_listener.agent.server.definitions import Json
-from slack_listener.agent.server.transcript import Entry, label
+from slack_listener.agent.server.progress import label
 from slack_listener.json_api import with_retries
 
 _BUSY = (HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
@@ -36,6 +37,7 @@ _END_SECONDS = 5
 class _Tokens(Struct):
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    cache_read_tokens: int = 0
 
 
 class _Metrics(Struct):
@@ -46,7 +48,8 @@ class _Metrics(Struct):
     @property
     def usage(self) -> Usage:
         used = self.accumulated_token_usage or _Tokens()
-        return Usage(self.accumulated_cost, used.prompt_tokens + used.completion_tokens)
+        tokens = used.prompt_tokens + used.completion_tokens
+        return Usage(self.accumulated_cost, tokens, used.prompt_tokens, used.cache_read_tokens)
 
 
 class _Stats(Struct):
@@ -123,7 +126,7 @@ class Remote:
         self._post("events", role="user", content=content, run=False)
 
     def decline(self, reason: str) -> None:
-        self._post("events/respond_to_confirmation", accept=False, reason=reason)
+        self._post("events/respond_to_confirmation", accept=False, reason=encodable(reason))
 
     def rebuild_view(self, head_id: str) -> None:
         """Reloading drops an unanswered call from the model's view, and this brings it back."""

@@ -6,22 +6,25 @@ because a run executes whatever is pending and a message must not come between a
 result.
 """
 
+import queue
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from slack_listener import background
-from slack_listener.agent import answers, events, pending
+from slack_listener.agent import answers, events, mcp_failures, pending
 from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Job, Note, Policy
-from slack_listener.agent.server import definitions
+from slack_listener.agent.server import definitions, tick_tools
 from slack_listener.agent.server.checkout import ServerCheckout
 from slack_listener.agent.server.files import ServerFolder
+from slack_listener.agent.server.progress import Progress
 from slack_listener.agent.server.remote import Remote
-from slack_listener.agent.server.transcript import Transcript
 from slack_listener.errors import SetupError, Unavailable
 
 LOOK_SECONDS = 0.1
@@ -50,17 +53,20 @@ class ServerSession:
         self._folder = folder
         self._checkout = checkout
         self._report = report
-        self._transcript = Transcript(job.lead)
+        self._progress = Progress(job.lead, job.mcp_servers)
         self._notes = deque(job.notes)
         self._policy = policy
-        self._wants_pause = False
+        self._wants_pause = bool(job.allowance and events.Usage().reaches(job.allowance))
         self._spent_before: events.Usage | None = None
         self._server_policy = ""  # This is the last that the server was asked to follow.
-        self._is_equipped = False
+        self._equipped_for = ""  # The server has the secrets, and the analyzer for this policy.
         self._has_model = False
         self._was_cut_off = False
         self._run_asked_at_change = -1
-        self._started: set[str] = set()
+        self._told: set[str] = set()  # The calls that started and the servers that failed.
+        self._replies: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._is_serving = False
+        self._wants_hand_over = False
         self._news_at = time.monotonic()
         self._restart_looked_at = -float("inf")
         self._detached = threading.Event()
@@ -71,17 +77,20 @@ class ServerSession:
         self._notes.append(note)
 
     def reply(self, text: str) -> None:
-        """Never called: a server cannot reach the tick, so its agent has no `slack` tool."""
+        self._replies.put(text)
 
     def pause(self) -> None:
         self._wants_pause = True
 
     def hand_over(self) -> None:
-        self._end(events.Paused())
+        self._wants_hand_over = True
+        if not self._is_serving:  # Otherwise the result of a call would be lost.
+            self._end(events.Paused())
 
     def close(self) -> None:
         with self._writing:  # A run that began after a `cancel` would go unwatched.
             self._detached.set()
+        self._replies.put("")
         self._checkout.close()
 
     def _end(self, ending: Ending) -> None:
@@ -107,19 +116,29 @@ class ServerSession:
         job = self._checkout.make_ready(is_new_conversation=is_new)
         if is_new:
             skills = self._folder.install_skills(job.skills)
-            definition = definitions.conversation(job, self._folder.paths, skills)
+            definition = definitions.conversation(
+                self._without_failing_servers(job), self._folder.paths, skills
+            )
             while not (self._detached.is_set() or self._remote.create(definition)):
                 self._detached.wait(SLOWEST_LOOK_SECONDS)
 
+    def _without_failing_servers(self, job: Job) -> Job:
+        working, told = dict(job.mcp_servers), [job.instructions]
+        for failure in self._folder.failing_mcp_servers(job.mcp_servers):
+            self._tell(failure)
+            del working[failure.server]
+            told.append(mcp_failures.for_agent(failure))
+        return replace(job, mcp_servers=working, instructions="\n\n".join(told))
+
     def _follow(self) -> Ending:
-        transcript = self._transcript
-        while not self._detached.is_set():
+        progress = self._progress
+        while not (self._detached.is_set() or self._wants_hand_over):
             self._read()
-            if transcript.answer is not None:
-                return self._answered(transcript.answer)
-            if transcript.dead_end:
+            if progress.answer is not None:
+                return self._answered(progress.answer)
+            if progress.dead_end:
                 self._remote.interrupt()
-                return transcript.dead_end
+                return progress.dead_end
             if self._is_running():
                 self._watch()
             elif ending := self._move_on():
@@ -128,18 +147,19 @@ class ServerSession:
 
     def _read(self) -> bool:
         """Report what has happened, and say whether anything has."""
-        transcript = self._transcript
-        before = transcript.head_id, transcript.changes
-        for entry in self._remote.entries_after(transcript.last_id):
-            for event in transcript.add(entry):
-                is_old_step = not before[0] and isinstance(event, events.Started | events.Completed)
-                if not is_old_step:  # An earlier session has counted those that it saw.
+        progress = self._progress
+        before = progress.head_id, progress.changes
+        for entry in self._remote.entries_after(progress.last_id):
+            for event in progress.add(entry):
+                if before[0]:
                     self._tell(event)
-        while self._notes and self._notes[0].request in transcript.heard:
+                else:
+                    self._tell_of_past(event)
+        while self._notes and self._notes[0].request in progress.heard:
             self._notes.popleft()
-        if before == (transcript.head_id, transcript.changes):
+        if before == (progress.head_id, progress.changes):
             return False
-        self._was_cut_off &= before[1] == transcript.changes
+        self._was_cut_off &= before[1] == progress.changes
         self._news_at = time.monotonic()
         self._report_spending()
         return True
@@ -151,16 +171,24 @@ class ServerSession:
         if self._job.allowance and total.since(self._spent_before).reaches(self._job.allowance):
             self._wants_pause = True
 
-    def _tell(self, event: Event) -> None:
+    def _tell_of_past(self, event: Event) -> None:
+        """An earlier session has shown those steps that it saw."""
         if isinstance(event, events.Started):
-            if event.call.id in self._started:
+            self._report(replace(event, is_past=True))
+        elif not isinstance(event, events.Completed | events.McpFailed):
+            self._report(event)
+
+    def _tell(self, event: Event) -> None:
+        if isinstance(event, events.Started | events.McpFailed):
+            about = event.call.id if isinstance(event, events.Started) else event.server
+            if about in self._told:
                 return
-            self._started.add(event.call.id)
+            self._told.add(about)
         self._report(event)
 
     def _answered(self, text: str) -> Ending:
         # The server saves a step's cost as the step ends, a moment after its reply.
-        if self._transcript.status == "running":
+        if self._progress.status == "running":
             self._detached.wait(LOOK_SECONDS)
             self._read()
         text = answers.without_reasoning(text)
@@ -169,23 +197,23 @@ class ServerSession:
         return events.Answered(answers.marked_as_cut(text) if is_cut else text)
 
     def _is_running(self) -> bool:
-        transcript, now = self._transcript, time.monotonic()
-        if self._run_asked_at_change == transcript.changes:
+        progress, now = self._progress, time.monotonic()
+        if self._run_asked_at_change == progress.changes:
             if now - self._news_at > START_SECONDS:
                 raise Unavailable("the server did not begin the run that it accepted")
             return True
-        if self._was_cut_off or transcript.status != "running":
+        if self._was_cut_off or progress.status != "running":
             return False
         # A server that dies in an approved action leaves its events saying `running` for ever.
         if now - self._restart_looked_at > RESTART_LOOK_SECONDS:
             self._restart_looked_at = now
-            self._was_cut_off = self._remote.has_restarted_since(transcript.status_id)
+            self._was_cut_off = self._remote.has_restarted_since(progress.status_id)
         return not self._was_cut_off
 
     def _watch(self) -> None:
-        transcript, calls = self._transcript, self._transcript.pending
-        if transcript.is_in_turn and transcript.status == "running":
-            if transcript.is_released or not self._policy.asks(calls):
+        progress, calls = self._progress, self._progress.pending
+        if progress.is_in_turn and progress.status == "running":
+            if progress.is_released or not self._policy.asks(calls):
                 for call in calls:
                     self._tell(events.Started(call))
             self._restrain()
@@ -200,10 +228,11 @@ class ServerSession:
         wants_rest = bool(self._notes) or self._wants_pause
         policy = "always" if wants_rest else self._policy.name
         # A call that waits for a tool ties up one of the server's threads, so it is made once.
-        if policy == self._server_policy and (self._transcript.pending or not wants_rest):
+        if policy == self._server_policy and (self._progress.pending or not wants_rest):
             return
         self._server_policy = policy
         with suppress(Unavailable):
+            self._equip()
             self._remote.set_policy(policy)
             with self._writing:
                 if wants_rest and not self._detached.is_set():
@@ -211,13 +240,11 @@ class ServerSession:
 
     def _move_on(self) -> Ending | None:
         """The conversation seems to be at rest. Make sure, then do the one next thing."""
-        has_bare_error = self._transcript.status == "error" and not self._transcript.failure
+        has_bare_error = self._progress.status == "error" and not self._progress.failure
         if self._was_cut_off or has_bare_error:
             # It restarted, and without OH_SECRET_KEY a server then forgets every key.
-            self._is_equipped = self._has_model = False
-        if not self._is_equipped:
-            self._remote.equip(self._policy, self._job.secrets)
-            self._is_equipped = True
+            self._equipped_for, self._has_model = "", False
+        self._equip()
         self._server_policy = self._policy.name
         self._remote.set_policy(self._server_policy)
         if self._read():
@@ -225,15 +252,30 @@ class ServerSession:
         with self._writing:
             if self._detached.is_set():
                 return None
-            calls = self._transcript.pending
-            return self._settle(calls) if calls else self._continue()
+            calls = self._progress.pending
+            ending = self._settle(calls) if calls else self._continue()
+        if self._is_serving:
+            self._serve(calls)
+        return ending
+
+    def _equip(self) -> None:
+        name = self._policy.name
+        if self._equipped_for != name:
+            self._remote.equip(self._policy, self._job.secrets)
+            self._equipped_for = name
 
     def _settle(self, calls: tuple[Call, ...]) -> Ending | None:
-        transcript = self._transcript
+        progress = self._progress
+        is_for_tick = bool(progress.pending_for_tick)
+        if is_for_tick and not progress.is_ours:
+            self._decline(tick_tools.ONLY_FOR_SLACK)
+            return None
+        was_let_through = progress.is_released or progress.status != "waiting_for_confirmation"
+        was_served = is_for_tick and self._folder.was_served(pending.action_id(calls))
         fate = pending.settle(
             calls,
             self._job.verdict,
-            may_have_run=transcript.is_released or transcript.status != "waiting_for_confirmation",
+            may_have_run=was_let_through or was_served,
             has_new_message=bool(self._notes),
             needs_approval=self._policy.asks(calls),
         )
@@ -243,33 +285,55 @@ class ServerSession:
             # An approval is used up by now, so its action runs even if a pause is wanted.
             if self._wants_pause and not pending.is_about(self._job.verdict, calls):
                 return events.Paused()
-            self._start_run()
-        elif transcript.is_ours:
+            if is_for_tick:
+                self._is_serving = True
+            else:
+                self._start_run()
+        elif progress.is_ours:
             return events.Waiting(calls)
         else:  # It is for the person in the web interface to see and decide.
             time.sleep(SLOWEST_LOOK_SECONDS)
         return None
 
+    def _serve(self, calls: tuple[Call, ...]) -> None:
+        """Have the tick serve its calls of this action. It takes time, so no lock is held."""
+        self._folder.mark_served(pending.action_id(calls))
+        served, results = self._progress.pending_for_tick, []
+        for call in served:
+            self._tell(events.Started(call))
+            self._report(events.Query(call.tool, call.arguments))
+            results.append((call, self._replies.get()))
+            if self._detached.is_set():
+                return
+            self._report(events.Completed(call.id, failed=False))
+        self._read()
+        with self._writing:
+            # A message from the web interface may have moved the conversation on.
+            if self._progress.pending == calls and not self._detached.is_set():
+                unserved = [each for each in calls if each not in served]
+                self._decline(tick_tools.report(results, unserved))
+        self._is_serving = False
+
     def _decline(self, reason: str) -> None:
         if reason == pending.OUTCOME_UNKNOWN:
             self._report(events.Interrupted())
-        self._remote.rebuild_view(self._transcript.head_id)  # A crash leaves the head behind.
+        self._remote.rebuild_view(self._progress.head_id)  # A crash leaves the head behind.
         self._remote.decline(reason)
 
     def _continue(self) -> Ending | None:
-        transcript = self._transcript
-        if transcript.is_in_turn and (failure := transcript.failure):
+        progress = self._progress
+        if progress.is_in_turn and (failure := progress.failure):
             if not self._may_be_from_a_reload(failure):
                 return failure
             if self._run_asked_at_change >= 0:
                 self._set_model()
         if self._wants_pause:
             return events.Paused()
-        if self._notes or transcript.is_replied or not transcript.is_ours:
+        if self._notes or progress.is_replied or not progress.is_ours:
             self._remote.send(self._notes[0] if self._notes else ASK_AGAIN)
             self._set_model()
         else:
-            self._remote.rebuild_view(transcript.head_id)
+            self._remote.rebuild_view(progress.head_id)
             if not self._read():
                 self._start_run()
         return None
@@ -281,7 +345,7 @@ class ServerSession:
         without its call. The server's API offers no way to mend either before the model objects.
         """
         is_refused = failure.cause in (Cause.MODEL_REFUSED, Cause.CONVERSATION_REFUSED)
-        is_unpaired = self._transcript.is_unproven and is_refused
+        is_unpaired = self._progress.is_unproven and is_refused
         return is_unpaired or not (self._has_model or failure.cause is Cause.STUCK)
 
     def _set_model(self) -> None:
@@ -290,7 +354,7 @@ class ServerSession:
 
     def _start_run(self) -> None:
         if self._remote.run():
-            self._run_asked_at_change, self._was_cut_off = self._transcript.changes, False
+            self._run_asked_at_change, self._was_cut_off = self._progress.changes, False
             self._news_at = time.monotonic()
         else:
             time.sleep(LOOK_SECONDS)

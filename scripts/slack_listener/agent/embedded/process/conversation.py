@@ -6,7 +6,7 @@ process, and `run` comes back neither between thoughts nor between summaries.
 
 import hashlib
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from openhands.sdk.conversation.state import ConversationExecutionStatus as Stat
 from openhands.sdk.conversation.state import ConversationState
 from openhands.sdk.event import ActionEvent, Event, SystemPromptEvent
 from openhands.sdk.event.conversation_error import ConversationErrorEvent
+from openhands.sdk.llm.utils.metrics import TokenUsage
 from openhands.sdk.security import AlwaysConfirm, LLMSecurityAnalyzer
 from openhands.sdk.tool import ToolDefinition, register_tool
 
@@ -24,6 +25,7 @@ from slack_listener.agent.embedded.process.model import SUMMARISER, Model
 from slack_listener.agent.events import Died, Usage
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Job
+from slack_listener.redaction import forms_of
 
 SUMMARY_AFTER_EVENTS = 80
 EVENTS_NEVER_SUMMARISED = 4
@@ -111,9 +113,11 @@ class Conversation:
     def spent(self) -> Usage:
         total = Usage()
         for metrics in self.state.stats.usage_to_metrics.values():
-            used = metrics.accumulated_token_usage
-            tokens = used.prompt_tokens + used.completion_tokens if used else 0
-            total += Usage(metrics.accumulated_cost, tokens)
+            used = metrics.accumulated_token_usage or TokenUsage()
+            tokens = used.prompt_tokens + used.completion_tokens
+            total += Usage(
+                metrics.accumulated_cost, tokens, used.prompt_tokens, used.cache_read_tokens
+            )
         return total
 
     def drop_thinking(self, messages: Sequence[Message]) -> None:
@@ -144,7 +148,7 @@ class Conversation:
             state.security_analyzer = LLMSecurityAnalyzer()
             state.secret_registry.secret_sources.clear()
             self._agent.init_state(state, self.append)
-            state.secret_registry.update_secrets(job.secrets)
+            state.secret_registry.update_secrets(_with_their_forms(job.secrets))
             registry.subscribe(state.stats.register_llm)
             for model in (self._agent.llm, self._condenser.llm):
                 registry.add(model)
@@ -165,6 +169,12 @@ def _open(job: Job, folder: ThreadFolder, agent: Agent) -> LocalConversation:
         visualizer=None,
         delete_on_close=False,
     )
+
+
+def _with_their_forms(secrets: Mapping[str, str]) -> dict[str, str]:
+    """The SDK hides a secret in a tool's result only where it stands whole and unchanged."""
+    forms = (form for secret in secrets.values() for form in forms_of(secret))
+    return {**secrets, **{f"form {number}": form for number, form in enumerate(forms)}}
 
 
 def _thinking_id(message: Message) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from slack_listener.agent.embedded import wire
 from slack_listener.agent.embedded.wire import Wire
-from slack_listener.agent.events import Call, Ending, Paused, Query
+from slack_listener.agent.events import Call, Ending, Paused, Query, Started
 from slack_listener.agent.interface import Note
 
 
@@ -59,10 +59,16 @@ class Link:
     def query(self, tool: str, arguments: dict[str, Any]) -> str:
         return self._ask(Query(tool, arguments))
 
+    def announce(self, call: Call, *, is_held: bool) -> None:
+        if is_held:
+            self._ask(Started(call, is_held=True))
+        else:
+            self.report(Started(call))
+
     def needs_approval(self, calls: tuple[Call, ...]) -> bool:
         return self._ask(wire.Proposed(calls)) != wire.RUN
 
-    def _ask(self, question: Query | wire.Proposed) -> str:
+    def _ask(self, question: Query | Started | wire.Proposed) -> str:
         self.check()
         self.report(question)
         reply = self._replies.get()

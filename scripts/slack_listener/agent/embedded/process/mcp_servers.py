@@ -1,11 +1,10 @@
 """Connecting to the channel's MCP servers. A local one runs inside the thread's sandbox."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from openhands.sdk import Action, LocalConversation, Observation
+from openhands.sdk import Action, LocalConversation, Observation, TextContent
 from openhands.sdk.mcp import MCPClient, create_mcp_tools
 from openhands.sdk.mcp.config import (
     MCPServer,
@@ -17,16 +16,16 @@ from openhands.sdk.skills.utils import expand_mcp_servers
 from openhands.sdk.tool import ToolExecutor
 
 from slack_listener import background
+from slack_listener.agent import mcp_failures
 from slack_listener.agent.embedded.process.link import Link
 from slack_listener.agent.embedded.process.mcp_pipes import PipeTransport
 from slack_listener.agent.embedded.process.tools import Tool
-from slack_listener.agent.embedded.wire import LogLine
 from slack_listener.agent.events import McpFailed
 from slack_listener.agent.interface import Job
 from slack_listener.agent.sandbox.box import Sandbox
+from slack_listener.agent.sandbox.processes import Process
 
 START_SECONDS = 90  # `uvx` and `npx` first download the server.
-REASON_CHARACTERS = 400
 
 
 class Connected(NamedTuple):
@@ -35,15 +34,62 @@ class Connected(NamedTuple):
     hints: dict[str, dict[str, Any]]  # Each tool's annotations, as its server gave them.
 
 
-class _Interruptible(ToolExecutor[Any, Any]):
-    def __init__(self, executor: Any, link: Link) -> None:
-        self._executor = executor
+class _Server:
+    def __init__(self, name: str, link: Link) -> None:
+        self.name = name
         self._link = link
+        self._process: Process | None = None
+        self._has_failed = False
+
+    def start(self, server: MCPServer, box: Sandbox) -> list[MCPToolDefinition]:
+        if not server.command:
+            client = create_mcp_tools({self.name: server}, START_SECONDS)
+            _close_with(self._link, client)
+            return client.tools
+        variables = {key: value.get_secret_value() for key, value in (server.env or {}).items()}
+        program = [server.command, *(server.args or ())]
+        self._process = box.spawn(program, variables, server.cwd or "")
+        client = MCPClient(PipeTransport(self._process))  # type: ignore[no-untyped-call]
+        _close_with(self._link, client)
+        try:
+            listed = client.call_async_from_sync(_list_tools, client, timeout=START_SECONDS)
+        except Exception as error:
+            raise ConnectionError(self._last_words() or repr(error)) from error
+        return [tool for each in listed for tool in MCPToolDefinition.create(each, client)]
+
+    def call(self, work: Callable[[], Observation]) -> Observation:
+        """The end of the session ends the wait."""
+        self._link.check()
+        result = self._link.wait(background.start_awaited("MCP call", work))
+        if not (result.is_error and mcp_failures.is_outage(result.text)):
+            return result
+        told = self.report_failure(self._last_words() or result.text, had_started=True)
+        return result.model_copy(update={"content": [*result.content, TextContent(text=told)]})
+
+    def report_failure(self, output: str, *, had_started: bool) -> str:
+        """The tick hears of it once. Returns what the agent is to be told."""
+        failure = McpFailed(self.name, mcp_failures.reason_from(output), had_started)
+        if not self._has_failed:
+            self._has_failed = True
+            self._link.report(failure)
+        return mcp_failures.for_agent(failure)
+
+    def _last_words(self) -> str:
+        if self._process is None:
+            return ""
+        self._process.wait(1)  # They may still be on their way.
+        return self._process.errors()
+
+
+class _Executor(ToolExecutor[Any, Any]):
+    def __init__(self, server: _Server, executor: Any) -> None:
+        self._server = server
+        self._executor = executor
 
     def __call__(self, action: Action, conversation: LocalConversation | None = None) -> Any:
-        self._link.check()
-        call: partial[Observation] = partial(self._executor, action, conversation)
-        return self._link.wait(background.start_awaited("MCP call", call))
+        result = self._server.call(partial(self._executor, action, conversation))
+        assert conversation
+        return conversation.state.secret_registry.mask_secrets_in_model(result)
 
 
 def described(job: Job) -> dict[str, MCPServer]:
@@ -54,28 +100,29 @@ def described(job: Job) -> dict[str, MCPServer]:
 def connect(
     servers: Mapping[str, MCPServer], box: Sandbox, link: Link, taken: set[str]
 ) -> Connected:
-    """A server that fails leaves the others working. Both the agent and the log are told."""
-    starting = {
-        name: background.start_awaited("MCP start", partial(_start, name, server, box, link))
-        for name, server in servers.items()
-    }
+    """A server that fails leaves the others working."""
+    starting = {}
+    for name, description in servers.items():
+        server = _Server(name, link)
+        starting[server] = background.start_awaited(
+            "MCP start", partial(server.start, description, box)
+        )
     connected = Connected([], [], {})
-    for name, started in starting.items():
+    for server, started in starting.items():
         try:
             tools = link.wait(started)
-            tools = [each.with_server_prefix(name) for each in tools] if len(servers) > 1 else tools
+            if len(servers) > 1:
+                tools = [each.with_server_prefix(server.name) for each in tools]
             clashes = {each.name for each in tools} & {*taken, "finish", "think"}
             if clashes:
                 raise ValueError(f"other tools are already named {', '.join(sorted(clashes))}")
         except Exception as error:
-            reason = " ".join(str(error).split())[-REASON_CHARACTERS:] or type(error).__name__
-            link.report(LogLine("mcp_server_failed", {"server": name, "cause": reason}))
-            link.report(McpFailed(name, reason))
-            connected.faults.append(f"The MCP server {name} failed to start: {json.dumps(reason)}.")
+            output = str(error) or type(error).__name__
+            connected.faults.append(server.report_failure(output, had_started=False))
         else:
             taken = taken | {each.name for each in tools}
             connected.hints.update({each.name: _hints(each) for each in tools})
-            connected.tools.extend(x.set_executor(_Interruptible(x.executor, link)) for x in tools)
+            connected.tools.extend(x.set_executor(_Executor(server, x.executor)) for x in tools)
     return connected
 
 
@@ -83,23 +130,6 @@ def _hints(tool: MCPToolDefinition) -> dict[str, Any]:
     """The SDK's own copy of them calls every tool destructive that does not say otherwise."""
     given = tool.mcp_tool.annotations
     return given.model_dump(by_alias=True) if given else {}
-
-
-def _start(name: str, server: MCPServer, box: Sandbox, link: Link) -> list[MCPToolDefinition]:
-    if not server.command:
-        client = create_mcp_tools({name: server}, START_SECONDS)
-        _close_with(link, client)
-        return client.tools
-    variables = {key: value.get_secret_value() for key, value in (server.env or {}).items()}
-    process = box.spawn([server.command, *(server.args or ())], variables, server.cwd or "")
-    client = MCPClient(PipeTransport(process))  # type: ignore[no-untyped-call]
-    _close_with(link, client)
-    try:
-        listed = client.call_async_from_sync(_list_tools, client, timeout=START_SECONDS)
-    except Exception as error:
-        process.wait(1)  # Its last words may still be on their way.
-        raise ConnectionError(process.errors().strip() or repr(error)) from error
-    return [tool for each in listed for tool in MCPToolDefinition.create(each, client)]
 
 
 def _close_with(link: Link, client: MCPClient) -> None:

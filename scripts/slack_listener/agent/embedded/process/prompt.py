@@ -44,5 +44,4 @@ def varying(work_folder: str, secrets: Iterable[str], faults: Iterable[str]) -> 
     names = ", ".join(sorted(secrets))
     if names:
         lines.append(f"Every command has these secrets, which output hides, as variables: {names}.")
-    lines += [f"{fault} Say so if the request needs it." for fault in faults]
-    return "\n".join(lines)
+    return "\n".join([*lines, *faults])

@@ -28,7 +28,6 @@ from slack_listener.agent.embedded.process.model_calls import TooLong
 from slack_listener.agent.embedded.process.skills import Skills
 from slack_listener.agent.events import Call, Cause, Ending
 from slack_listener.agent.interface import Job
-from slack_listener.redaction import forms_of
 
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
@@ -59,7 +58,6 @@ class Steps:
         self._last_overflow: TooLong | None = None
 
     def run(self) -> Ending:
-        self._hide_forms_of_secrets()
         self._skip_heard_notes()
         self._link.report(events.Spent(self._conversation.spent()))
         ending = self._settle_inherited_action() or self._answer()
@@ -68,12 +66,6 @@ class Steps:
             calls = self._pending()
             ending = self._settle(calls, is_inherited=False) if calls else self._consult()
         return ending
-
-    def _hide_forms_of_secrets(self) -> None:
-        """The SDK hides a secret in a tool's result only where it stands whole and unchanged."""
-        forms = (form for secret in self._job.secrets.values() for form in forms_of(secret))
-        named = {f"form {number}": form for number, form in enumerate(forms)}
-        self._conversation.state.secret_registry.update_secrets(named)
 
     def _skip_heard_notes(self) -> None:
         for note in self._link.notes.copy():
@@ -121,7 +113,7 @@ class Steps:
             return events.Waiting(calls)
         state.agent_state = {**state.agent_state, _RELEASED: action}
         for call in calls:
-            self._link.report(events.Started(call))
+            self._link.announce(call, is_held=self._job.holds_actions)
         return self._answer() if self._conversation.step(self._record) else None
 
     def _decline(self, reason: str) -> None:

@@ -5,17 +5,18 @@ reply is credited to whoever spoke last: Slack, or someone else.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec.structs import replace
 
-from slack_listener.agent import events
+from slack_listener.agent import events, mcp_failures
 from slack_listener.agent.calls import described
+from slack_listener.agent.entries import RESULTS, WEB, Entry, text_of
 from slack_listener.agent.events import Call, Cause, Failed
 from slack_listener.agent.failures import cause_of
 
 _LABEL = re.compile(r'<slack_message id="([^"]*)"/>')
-_RESULTS = ("ObservationEvent", "UserRejectObservation", "AgentErrorEvent")
 _STATE_UPDATE = "ConversationStateUpdateEvent"
 _FILTERED = "Your previous response was blocked by the model's content filter"  # The SDK's words.
 OVERFLOWS_ALLOWED = 3
@@ -26,54 +27,20 @@ def label(request: str) -> str:
     return f'<slack_message id="{request}"/>'
 
 
-class _Content(Struct):
-    text: str = ""
+def with_sender(entry: Entry) -> Entry:
+    """As the embedded back end would store it: a message names its sender, and has no label."""
+    if entry.source != "user" or not entry.llm_message or not entry.llm_message.content:
+        return entry
+    *content, last = entry.llm_message.content
+    found = _LABEL.fullmatch(last.text)
+    if not found:
+        return entry if last.text.startswith(_FILTERED) else replace(entry, sender=WEB)
+    return replace(entry, sender=found[1], llm_message=replace(entry.llm_message, content=content))
 
 
-class _Message(Struct):
-    content: list[_Content] = []
-
-
-class _Observation(Struct):
-    is_error: bool = False
-    exit_code: int | None = None
-
-
-class _McpTool(Struct):
-    name: str = ""
-    annotations: dict[str, Any] | None = None
-
-
-class _Tool(Struct):
-    mcp_tool: _McpTool = field(default_factory=_McpTool)
-
-
-class Entry(Struct):
-    """One of the server's events, of any kind."""
-
-    id: str
-    kind: str
-    source: str = ""
-    parent_id: str = ""
-    llm_message: _Message | None = None
-    llm_response_id: str = ""
-    tool_name: str = ""
-    tool_call_id: str = ""
-    action: dict[str, Any] | None = None
-    observation: _Observation | None = None
-    security_risk: str = "UNKNOWN"
-    summary: str | None = None
-    thought: list[_Content] = []
-    tools: list[_Tool] = []
-    key: str = ""
-    value: Any = None
-    code: str = ""
-    detail: str = ""
-    error: str = ""
-
-
-class Transcript:
-    def __init__(self, lead: str) -> None:
+class Progress:
+    def __init__(self, lead: str, mcp_servers: Collection[str]) -> None:
+        self._mcp_servers = mcp_servers
         self.last_id = ""
         self.head_id = ""  # State updates are not part of the history that the model sees.
         self.status = "idle"
@@ -99,6 +66,10 @@ class Transcript:
         return tuple(map(self._call, self._pending.values()))
 
     @property
+    def pending_for_tick(self) -> tuple[Call, ...]:
+        return tuple(self._call(each) for each in self._pending.values() if each.is_client_call)
+
+    @property
     def is_in_turn(self) -> bool:
         return self.is_ours and self._lead in self.heard and self.answer is None
 
@@ -115,7 +86,7 @@ class Transcript:
         self._count_overflows(entry)
         if entry.kind == "MessageEvent" and entry.llm_message:
             return self._message(entry, [each.text for each in entry.llm_message.content])
-        if entry.kind in _RESULTS:
+        if entry.kind in RESULTS:
             return self._result(entry)
         if entry.kind == "ActionEvent":
             self.is_released = self.is_unproven = False
@@ -129,7 +100,7 @@ class Transcript:
 
     def _place(self, entry: Entry) -> None:
         """After a crash the history may branch from an earlier point, dropping what followed."""
-        if (fork := self._positions.get(entry.parent_id)) is not None:
+        if (fork := self._positions.get(entry.parent_id or "")) is not None:
             kept = (each for each in self._pending.values() if self._positions[each.id] <= fork)
             self._pending = {each.tool_call_id: each for each in kept}
         self._positions[entry.id] = len(self._positions)
@@ -187,17 +158,24 @@ class Transcript:
             news = [events.Started(call), events.Completed(call.id, failed, exit_code)]
             if entry.error.startswith("A restart occurred"):
                 news.append(events.Interrupted())
+            if seen and seen.is_error and mcp_failures.is_outage(text_of(seen.content)):
+                news += self._outage(call.tool, text_of(seen.content))
         if seen and call.tool == "finish":
             self._reply(call.arguments.get("message", ""))
         return news
 
+    def _outage(self, tool: str, error: str) -> list[events.Event]:
+        """With several MCP servers, a tool's name starts with its server's."""
+        if tool not in self._hints:
+            return []
+        owners = [each for each in self._mcp_servers if tool.startswith(f"{each}_")]
+        server = max(owners or self._mcp_servers, key=len, default=tool)
+        return [events.McpFailed(server, mcp_failures.reason_from(error), had_started=True)]
+
     def _call(self, entry: Entry) -> Call:
-        defaults = {"is_input": False, "reset": False} if entry.tool_name == "terminal" else {}
-        arguments = {
-            name: value
-            for name, value in (entry.action or {}).items()
-            if name != "kind" and (name, value) not in defaults.items()
-        }
-        call = Call(entry.id, entry.tool_name, arguments, entry.security_risk)
+        arguments = entry.arguments
+        if entry.is_client_call:  # The server fills in each argument that the model left out.
+            arguments = {name: value for name, value in arguments.items() if value is not None}
+        call = Call(entry.id, entry.tool, arguments, entry.security_risk)
         remark = "".join(each.text for each in entry.thought)
         return described(call, entry.summary or "", remark, self._hints.get(call.tool, {}))
