@@ -1,0 +1,1 @@
+"""What was asked and done in a thread, for a person to read."""
