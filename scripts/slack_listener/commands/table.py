@@ -1,6 +1,6 @@
 """Every command. A new one is a file beside this one, and a line here."""
 
-from slack_listener.commands import decide, diff, memory, mute, schedules, status, stop
+from slack_listener.commands import decide, diff, memory, mute, schedules, status, stop, transcript
 from slack_listener.commands.command import Command
 from slack_listener.commands.help import help_for
 
@@ -8,6 +8,7 @@ _LISTED: tuple[Command, ...] = (
     stop.STOP,
     status.STATUS,
     diff.DIFF,
+    transcript.TRANSCRIPT,
     decide.APPROVE,
     decide.DENY,
     mute.MUTE,
