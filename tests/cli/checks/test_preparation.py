@@ -107,3 +107,10 @@ def test_each_agent_server_is_asked(runner, doctor, listener, closed_port):
     down = f"http://127.0.0.1:{closed_port}"
     assert down in doctor(AGENT_SERVER_URLS=f"{runner.agent_url},{down}")
     assert "AGENT_SERVER_API_KEY" in doctor(AGENT_SERVER_API_KEY="wrong-key")
+
+
+def test_agent_server_starts_each_mcp_server(runner, doctor, listener, model):
+    listener.env |= runner.as_backend
+    assert "docs listed its tools" in doctor("ok", AGENT_MCP_SERVERS=json.dumps({"docs": WORKING}))
+    assert "absent" in doctor(AGENT_MCP_SERVERS='{"absent": {"command": "no-such-program"}}')
+    assert model.prompts == []
