@@ -14,7 +14,7 @@ def test_gives_each_message_its_reason_and_changes_nothing(cli, listener, slack,
     expected = {
         asked: "mention",
         chat: "no_trigger",
-        listener.ask(user=slack.add_user("guest", guest=True)): "not_allowed",
+        listener.ask(user=slack.add_user("guest", guest=True)): "guest",
         listener.reply(chat, "yes"): "no_trigger",
         listener.reply(asked, "and then?"): "follow_up",
         listener.reply(asked, "!mute"): "command",

@@ -21,7 +21,7 @@ def test_help_names_every_verb_and_each_has_its_own(cli):
         (["stats"], "invalid choice"),
         (["explain", "C0123"], "Copy link"),
         (["--dry-run", "--since", "24"], "with its unit"),
-        (["--dry-run", "--since", "2 months"], "with its unit"),
+        (["--dry-run", "--since", "2 moons"], "with its unit"),
         (["manifest", "--name", "x" * 36], "1 to 35"),
     ],
 )

@@ -66,12 +66,12 @@ def test_approval_shows_while_it_waits_and_cannot_be_replayed(cli, listener, mod
     asked = listener.ask()
     listener.tick()
     assert "waiting for approval" in cli("status").out
-    assert f"for approval by {listener.requester}" in cli("explain", link(asked)).out
+    assert "for approval by requester" in cli("explain", link(asked)).out
 
     approval = listener.reply(asked, "!approve")
     listener.tick()
     story = cli("explain", link(asked)).out
-    assert f"Approved by @{listener.requester}" in story
+    assert "Approval 1: terminal: true\n    ✅ Approved by @requester." in story
     assert "1 step" in story
     assert "delivered" in story
     assert "is a command" in cli("retry", link(approval)).errors

@@ -12,7 +12,7 @@ from slack_listener.sources.intake import Intake
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.kv import KvStore
 from slack_listener.state.sqlite import SqliteStore
-from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.ledger import LASTING_PREFIXES, Ledger
 from slack_listener.times import timestamp
 from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.places import Places
@@ -64,6 +64,9 @@ def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(liste
         while not parts.upkeep.prune(ScanState()):
             pass
 
+    def passing_keys():
+        return [key for key in store.keys("") if not key.startswith(LASTING_PREFIXES)]
+
     parts = offer_all(SLACK_REPLY_MODE="none")
     ledger = parts.ledger
     assert sum(len(ledger.thread(key).outcomes) for key in ledger.thread_keys()) == 10_000
@@ -79,7 +82,7 @@ def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(liste
     parts.clock._start += later_seconds
     prune(parts)
     marks = sorted(f"pruned:{channel}" for channel in listener.channels)
-    assert store.keys("") == marks
+    assert passing_keys() == marks
     assert sum(len(store.get(key)) for key in marks) < 3000
     assert list((listener.state_dir / "threads").iterdir()) == []
 
@@ -87,6 +90,13 @@ def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(liste
     assert [key for key in ledger.thread_keys() if ledger.thread(key).outcomes] == []
     assert ledger.open_claims() == {}
     assert listener.calls("chat.postMessage") == []
+    prune(parts)
+    assert passing_keys() == marks
+    assert sum(each.kind == "ended" for each in ledger.audit.read()) == 10_000
+
+    later_seconds = 500 * 86_400
+    slack.clock_offset_seconds += later_seconds
+    parts.clock._start += later_seconds
     prune(parts)
     assert store.keys("") == marks
 

@@ -35,6 +35,13 @@ def test_put_replaces_and_blocks_a_create(store):
     assert store.get("thread:1") == b"2"
 
 
+def test_put_makes_its_other_changes_with_it(store):
+    large = json.dumps(random.Random(0).randbytes(100_000).hex()).encode()
+    store.put("old:1", b"1")
+    store.put("thread:1", b"2", ("new:1", large), ("old:1", None), ("absent:1", None))
+    assert {key: store.get(key) for key in store.keys("")} == {"new:1": large, "thread:1": b"2"}
+
+
 def test_deleted_key_can_be_created_again(store):
     store.create("lease:1", b"1")
     store.delete("lease:1")

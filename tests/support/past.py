@@ -14,6 +14,7 @@ from slack_listener.threads import following, turns
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.threads.spending import Spend
 from slack_listener.threads.thread import Result, Thread
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS, timestamp
 
@@ -30,6 +31,9 @@ def past_requests(listener, count):
         _finish(ledger, Message(channel, ts, ts, user=user, client_id=str(uuid.uuid4())))
     for key in list(ledger.stale_keys(now, now)):
         store.delete(key)
+    for _ in range(3):  # Each upkeep merges only so many pages into one.
+        for step in (*ledger.usage.upkeep(now), *ledger.audit.upkeep(0)):
+            step()
     return store
 
 
@@ -63,7 +67,7 @@ def _finish(ledger, message):
     charged = turns.charge(
         turns.replace_conversation(begun, Conversation(str(uuid.uuid4()))), Usage(0.01, 100), at
     )
-    ledger.spending.record(message.channel, begun.turn, charged.turn)
+    ledger.records.put(Spend.of(charged.turn, message.channel, message.user, "a/model").key, None)
     lease = ledger.hold(key)
     LeasedThread(ledger, key, lease).apply(
         lambda _: turns.finish(charged, [request], Result.ANSWERED, (), at)

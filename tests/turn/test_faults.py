@@ -28,12 +28,12 @@ def test_failed_save_loses_no_reply_that_was_to_steer_the_turn(
             return "Changed course."
         return Reply(calls=[Call("think", thought=str(len(model.prompts)))], delay_seconds=0.3)
 
-    def put(key, value):
+    def put(key, value, *also):
         is_counted = key.startswith("thread:") and is_armed
         saves.extend([key] * is_counted)
         fails = is_counted and len(saves) == failing_save + 1
         if lands or not fails:
-            real_put(key, value)
+            real_put(key, value, *also)
         if fails:
             raise Unavailable("The store did not answer.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from slack_listener.agent.events import Call
 from slack_listener.agent.pending import action_id
 from slack_listener.approvals import description
+from slack_listener.audit import wording
 from slack_listener.delivery.splitting import LIMIT_BYTES, split
 from slack_listener.delivery.style import ReplyStyle
 from slack_listener.slack.message import is_user_group
@@ -32,7 +33,8 @@ def ask(
         return turns.decline(thread, action, reason)
     marker = markers.question(turns.turn_of(thread).requests[0], now)
     *earlier, last = split(shown, LIMIT_BYTES - INSTRUCTIONS_BYTES)
-    approval = AwaitingApproval(action, marker, last, deciders, expires_at)
+    summary = wording.summary(calls, style.mask)
+    approval = AwaitingApproval(action, marker, last, deciders, expires_at, summary=summary)
     posts = [Post(f"{marker}:{number}", part) for number, part in enumerate(earlier)]
     return approvals.ask(thread, approval, [*posts, Post(marker, text(approval))])
 

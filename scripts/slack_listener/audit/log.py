@@ -8,6 +8,7 @@ from operator import attrgetter
 import msgspec
 
 from slack_listener.audit.entry import Entry, Kind
+from slack_listener.audit.wording import shortened
 from slack_listener.clock import Clock
 from slack_listener.state.pages import Pages
 from slack_listener.state.records import Records
@@ -43,7 +44,6 @@ class AuditLog:
         """An entry of this moment that is not yet stored."""
         name = f"{thread}:{kind}:{once or uuid.uuid4()}"
         identity = hashlib.blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
-        # It is masked before it is cut, or half a secret would show.
         shown = shortened(self.mask(detail), DETAIL_CHARACTERS).encode(errors="replace").decode()
         return Entry(round(self._clock.now(), 6), identity, user, *thread, kind.value, shown)
 
@@ -66,16 +66,15 @@ class AuditLog:
         for pages in self._pages.read(day(since)):
             yield from (each for each in _entries(pages, seen, is_wanted) if each.at >= since)
 
+    def users_and_channels(self, since: float) -> tuple[set[str], set[str]]:
+        """Those that have entries on the day of `since`, or later."""
+        days = self._pages.read(day(since))
+        labels = {label for pages in days for page in pages for label in page}
+        pairs = [label.split(" ") for label in labels]
+        return {user for user, _ in pairs}, {channel for _, channel in pairs}
+
     def upkeep(self, kept_since: float) -> Iterator[Callable[[], None]]:
         return self._pages.upkeep(day(kept_since))
-
-
-def shortened(text: str, characters: int) -> str:
-    """A longer text keeps its start and its end, and says how much is missing."""
-    if len(text) <= characters:
-        return text
-    half = characters // 2
-    return f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
 
 
 def _page(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

@@ -5,27 +5,19 @@ the listener's state is left as it is.
 """
 
 import argparse
-import re
 from collections import Counter
 
 from slack_listener.cli import options
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports.rehearsal import Rehearsal, Routed, rehearse
+from slack_listener.cli.reports.schedules import Fate, Planned
 from slack_listener.cli.terminal import report, when
 from slack_listener.threads.wording import count
-
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", required=True, help="rehearse")
-    parser.add_argument(
-        "--since",
-        type=_seconds,
-        default="24h",
-        metavar="AGE",
-        help="such as 90m, 24h or 7d; default: %(default)s",
-    )
+    options.add_since(parser, default="24h")
     options.add_json(parser)
     options.add_deployed(parser)
 
@@ -33,17 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     listener = Listener(args.deployed)
     _ = listener.slack.directory.me  # Checks the token, and sets the clock by Slack's.
-    found = rehearse(listener, max(0, listener.clock.now() - args.since))
+    found = rehearse(listener, args.since(listener.clock.now()))
     report(found, _lines, as_json=args.json)
     return 1 if found.problems else 0
-
-
-def _seconds(typed: str) -> float:
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", typed.strip().lower())
-    words = r"s|sec(ond)?s?|m|min(ute)?s?|h|hr|hours?|d|days?|w|weeks?"
-    if not (found and re.fullmatch(words, found[2])):
-        raise argparse.ArgumentTypeError("expected an age with its unit, such as 90m, 24h or 7d")
-    return float(found[1]) * _UNIT_SECONDS[found[2][0]]
 
 
 def _lines(found: Rehearsal) -> list[str]:
@@ -55,12 +39,20 @@ def _lines(found: Rehearsal) -> list[str]:
         f"Of {count(len(found.messages), 'message')} since {when(found.since)}, "
         f"{taken:,} would be taken. Nothing was posted or stored.",
         *(f"  {n:>5,} {reason}: {because}" for (reason, because), n in reasons.most_common()),
+        *map(_schedule_line, found.schedules),
         *found.problems,
     ]
+
+
+def _schedule_line(found: Planned) -> str:
+    name = f"Schedule {found.number}" if found.number else "A schedule"
+    due = "" if found.fate is Fate.WOULD_END else f" (due {when(found.next_at)})"
+    return f"{name} of {found.channel} {found.fate.replace('_', ' ')}{due}: {found.prompt}"
 
 
 def _line(message: Routed) -> str:
     indent = "" if message.ts == message.thread_ts else "↳ "
     time = when(float(message.ts))[5:16]
     verdict = f"{'TAKE  ' if message.taken else 'ignore'} {message.reason:<15}"
-    return f"{verdict} {message.channel} {time} {indent}{message.author}: {message.text}"
+    who = f"{message.author} reacted to" if message.is_reaction else message.author
+    return f"{verdict} {message.channel} {time} {indent}{who}: {message.text}"

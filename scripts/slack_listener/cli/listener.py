@@ -1,6 +1,7 @@
 """The configured listener as a verb sees it. Each part is opened only when it is used."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -17,7 +18,7 @@ from slack_listener.slack.client import Refused
 from slack_listener.slack.message import Message
 from slack_listener.slack.permalink import Permalink
 from slack_listener.slack.workspace import Workspace
-from slack_listener.sources.intake import Intake
+from slack_listener.sources.intake import Intake, may_ask
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.choice import open_store
 from slack_listener.state.presence import Presence
@@ -81,6 +82,13 @@ class Listener:
         return self.watched.channels
 
     @property
+    def tied_names(self) -> Mapping[str, str]:
+        """Channel ids, by what the settings call them. A name is tied when it is first used."""
+        for channel in self.channels:
+            self.names.settings_for(channel)
+        return self.names.tied
+
+    @property
     def records(self) -> Records:
         return self.ledger.records
 
@@ -96,9 +104,19 @@ class Listener:
     def decide(
         self, message: Message, thread_of: Callable[[Message], ThreadView] | None = None
     ) -> Decision:
-        return Intake(self.slack, self.ledger, self.clock, self.names.settings_for).decide(
-            message, thread_of
-        )
+        return self._intake.decide(message, thread_of)
+
+    def decide_reaction(self, message: Message) -> tuple[str, Decision] | None:
+        """Who asks about the message by a reaction, or else who was the first to be refused."""
+        return self._intake.decide_reaction(message)
+
+    def may_ask(self, channel: str, user: str) -> bool:
+        return may_ask(self.slack.directory, self.names.settings_for, channel, user)
+
+    def opens_scheduled_run(self, message: Message) -> bool:
+        """Such a post is the listener's own, and yet a request."""
+        is_opening = re.fullmatch(r"schedule:\w+:\d+", message.marker)
+        return bool(is_opening) and self.slack.directory.me.wrote(message)
 
     def excerpt(self, message: Message) -> str:
         """Only the bot is named: other names would cost a call each."""
@@ -117,6 +135,10 @@ class Listener:
             if refusal.code != "thread_not_found":
                 raise SetupError(f"The bot cannot read that message. {refusal}") from refusal
         raise SetupError("Slack has no such message. It may have been deleted.")
+
+    @cached_property
+    def _intake(self) -> Intake:
+        return Intake(self.slack, self.ledger, self.clock, self.names.settings_for)
 
     @property
     def _database(self) -> Path:

@@ -9,7 +9,7 @@ from importlib import import_module
 PROGRAM = "slack-listener"
 VERBS = (
     *("demo", "init", "manifest", "doctor", "cron", "listen"),
-    *("status", "explain", "transcript", "retry", "pause", "resume"),
+    *("status", "explain", "audit", "usage", "transcript", "retry", "pause", "resume"),
     *("package", "deploy", "undeploy", "relay"),
 )
 INTERRUPTED = 130

@@ -10,8 +10,10 @@ from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.slack.message import Message
+from slack_listener.sources import reactions
 from slack_listener.threads.following import ThreadView
 from slack_listener.threads.request import Decision, Origin, Request, retry_id, retry_number
+from slack_listener.threads.thread import Outcome
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     listener = Listener(args.deployed)
     ledger, message = listener.ledger, listener.fetch(args.link)
-    number = _next_number(listener, message)
-    decision = _decide_again(listener, message)
+    attempts = _attempts(listener, message)
+    number = 1 + max(retry_number(each.request) for each in attempts)
+    asked, decision = _decide_again(listener, message, attempts[0])
     header = ledger.header()
     ledger.belong_to(listener.slack.directory.me, header)
     request = Request(
-        retry_id(message.ts, number), Origin.RETRY, message, decision, listener.clock.now()
+        retry_id(message.ts, number),
+        Origin.RETRY,
+        asked,
+        decision,
+        listener.clock.now(),
+        written_by=message.author if attempts[0].origin is Origin.REACTION else "",
     )
     if not ledger.claim(request):
         raise SetupError("Someone else has just asked for this retry.")
@@ -36,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _next_number(listener: Listener, message: Message) -> int:
+def _attempts(listener: Listener, message: Message) -> list[Outcome]:
     # Claims are read first, so that one that is released in between is found in the record.
     if listener.ledger.claims(message.thread):
         raise SetupError("Its thread has an unfinished request. Wait, or reply `!stop` there.")
@@ -46,13 +54,22 @@ def _next_number(listener: Listener, message: Message) -> int:
         raise SetupError("There is no finished request for that message. `explain` says why.")
     if attempts[0].decision.command:
         raise SetupError("That message is a command, which only its author can give again.")
-    return 1 + max(retry_number(each.request) for each in attempts)
+    if attempts[0].origin is Origin.SCHEDULE:
+        raise SetupError("That is a run of a schedule. Reply in its thread to ask for it again.")
+    return attempts
 
 
-def _decide_again(listener: Listener, message: Message) -> Decision:
+def _decide_again(listener: Listener, message: Message, first: Outcome) -> tuple[Message, Decision]:
+    """What a reaction asked for is asked again by whoever has reacted, never by its author."""
     if not listener.watches(message.channel):
         raise SetupError("Its channel is no longer one that this listener reads.")
-    decision = listener.decide(message, lambda _: ThreadView(followed=True, muted=False))
+    if first.origin is Origin.REACTION:
+        reaction = listener.decide_reaction(message)
+        if reaction is None:
+            raise SetupError("A reaction asked for it, and it no longer has a trigger reaction.")
+        message, decision = reactions.as_asked_by(message, reaction[0]), reaction[1]
+    else:
+        decision = listener.decide(message, lambda _: ThreadView(followed=True, muted=False))
     if decision.command or not decision.taken:
         raise SetupError(f"It would not start a turn today: {decision.because}.")
-    return decision
+    return message, decision

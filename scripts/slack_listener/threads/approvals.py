@@ -44,7 +44,9 @@ def settle(thread: Thread, note: str, refusal: str, answers: Sequence[str] = ())
     if approval is None:
         return thread
     text, covers = f"{approval.shown}\n{note}", (approval.action, *answers)
-    thread = turns.enter(thread, Starting(), decisions=(*turns.turn_of(thread).decisions, note))
+    turn = turns.turn_of(thread)
+    decisions, decided = (*turn.decisions, note), (*turn.decided, approval.summary)
+    thread = turns.enter(thread, Starting(), decisions=decisions, decided=decided)
     thread = replace(thread, verdict=Verdict(approval.action, refusal))
     if approval.ts:
         return deliveries.add(thread, [Edit(approval.ts, text, approval.marker, covers)])

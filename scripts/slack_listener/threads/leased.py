@@ -1,12 +1,16 @@
 """A thread in the hands of its lease's holder, which is the only one that may change it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Concatenate
 
+from slack_listener.audit.entry import Entry, Kind
+from slack_listener.audit.journal import Journal
 from slack_listener.state.leases import Lease
 from slack_listener.thread_key import ThreadKey
+from slack_listener.threads import audited
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Request
+from slack_listener.threads.spending import Spend
 from slack_listener.threads.thread import Thread, Turn
 
 
@@ -19,6 +23,9 @@ class LeasedThread:
         self._saved = self._thread
         self._claims: dict[str, Request] = {}
         self._admitted: set[str] = set()
+        self._journal = Journal(ledger.audit)
+        # For each key of spending that is yet to be saved, this is the saved one that it replaces.
+        self.unsaved_spending: dict[str, str] = {}
 
     @property
     def thread(self) -> Thread:
@@ -38,8 +45,7 @@ class LeasedThread:
         """Save the changed thread, and only then adopt it. If this raises, nothing has changed."""
         changed = transition(self._thread, *args, **kwargs)
         if changed != self._thread:
-            self._ledger.save(changed, self.lease, self._home)
-            self._thread = self._saved = changed
+            self._save(changed, self._entries_for(changed))
 
     def stage[**P](
         self,
@@ -51,12 +57,25 @@ class LeasedThread:
 
         This is only for a change that a later holder would work out again if it were lost.
         """
-        self._thread = transition(self._thread, *args, **kwargs)
+        changed = transition(self._thread, *args, **kwargs)
+        self._journal.unsaved += self._entries_for(changed)
+        self._thread = changed
+
+    def stage_entry(self, user: str, kind: Kind, detail: str, once: str) -> None:
+        """Add to the audit record with the next save."""
+        entry = self._ledger.audit.entry(user, self.key, kind, detail, once)
+        if all(entry.id != each.id for each in self._journal.unsaved):
+            self._journal.unsaved.append(entry)
+
+    def stage_spending(self, before: Spend, after: Spend) -> None:
+        """Replace the turn's figure for the day with the next save."""
+        is_replaced = before.day == after.day and before.key != after.key
+        outdated = self.unsaved_spending.pop(before.key, before.key) if is_replaced else ""
+        self.unsaved_spending.setdefault(after.key, outdated)
 
     def save_staged(self) -> None:
-        if self._thread != self._saved:
-            self._ledger.save(self._thread, self.lease, self._home)
-            self._saved = self._thread
+        if self._thread != self._saved or self._journal.unsaved:
+            self._save(self._thread)
 
     def read_claims(self, known: Iterable[Request] = ()) -> None:
         found = self._ledger.claims(self.key, {each.id: each for each in known} | self._claims)
@@ -106,3 +125,20 @@ class LeasedThread:
             self.lease.check()  # A successor's record may not say that they are finished.
         for request_id in finished:
             self.release(request_id)
+
+    def _entries_for(self, changed: Thread) -> list[Entry]:
+        audit = self._ledger.audit
+        return [
+            audit.entry(each.user, self.key, each.kind, each.detail, each.once)
+            for each in audited.facts(self._thread, changed, self._claims, audit.mask)
+        ]
+
+    def _save(self, thread: Thread, entries: Sequence[Entry] = ()) -> None:
+        """One call stores the thread, its spending and its entries, so they never disagree."""
+        spending = self.unsaved_spending
+        with self._journal.saving(entries) as (pages, replaced):
+            adding = pages | dict.fromkeys(spending)
+            deleting = [*replaced, *filter(None, spending.values())]
+            self._ledger.save(thread, self.lease, self._home, adding, deleting)
+        self._thread = self._saved = thread
+        spending.clear()

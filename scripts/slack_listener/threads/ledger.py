@@ -10,12 +10,12 @@ A KV store can list a kind of key only by paging through all that sort before it
 that a tick or a turn lists have early names and short lives, and `thread:` comes after them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from msgspec import Struct
 
-from slack_listener.audit.log import AuditLog
+from slack_listener.audit import log
 from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError
 from slack_listener.redaction import Mask
@@ -25,12 +25,14 @@ from slack_listener.state.presence import Presence
 from slack_listener.state.records import FORMAT, Records
 from slack_listener.state.store import Store
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads import format1
+from slack_listener.threads import format1, spending, usage
 from slack_listener.threads.rates import Rates
 from slack_listener.threads.request import Request
-from slack_listener.threads.spending import Spending
 from slack_listener.threads.thread import Thread
 from slack_listener.times import DAY_SECONDS, HOUR_SECONDS, day, hour
+
+# These keys outlive their threads. Two copies of the state can be united without doubling them.
+LASTING_PREFIXES = tuple(f"{each.KEY_KIND}:" for each in (log, spending, usage))
 
 
 class Header(Struct):
@@ -52,9 +54,10 @@ class Ledger:
         mask: Mask | None = None,
     ) -> None:
         self.records = Records(store)
-        self.audit = AuditLog(self.records, clock, mask or Mask())
+        self.audit = log.AuditLog(self.records, clock, mask or Mask())
         self.leases = Leases(self.records, clock, lease_seconds, presence)
-        self.spending = Spending(self.records)
+        self.spending = spending.Spending(self.records)
+        self.usage = usage.UsageHistory(self.records)
         self.rates = Rates(self.records)
 
     def header(self) -> Header:
@@ -128,10 +131,17 @@ class Ledger:
     def thread_keys(self) -> list[ThreadKey]:
         return self._threads_under("thread:")
 
-    def save(self, thread: Thread, lease: Lease, home: str) -> None:
+    def save(
+        self,
+        thread: Thread,
+        lease: Lease,
+        home: str,
+        adding: Mapping[str, object] | None = None,
+        deleting: Iterable[str] = (),
+    ) -> None:
         """The store is not asked who holds the lease: a former holder writes to a former home."""
         if lease.is_live:
-            self.records.put(home, thread)
+            self.records.put(home, thread, adding, deleting)
         if not lease.is_live:
             raise LeaseLost(str(thread.key))
 
@@ -168,7 +178,6 @@ class Ledger:
         """
         kept_from = {
             "rate": hour(backlog_since - HOUR_SECONDS),
-            "spend": day(now),
             "failed": day(now - DAY_SECONDS),
             "twin": day(now - DAY_SECONDS),
             "alert": hour(now - HOUR_SECONDS),

@@ -10,6 +10,7 @@ from slack_listener.agent import folders
 from slack_listener.agent.interface import Backend
 from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
+from slack_listener.schedules.store import Schedules
 from slack_listener.settings import Settings
 from slack_listener.shutdown import Shutdown
 from slack_listener.sources.polling import parking
@@ -18,7 +19,7 @@ from slack_listener.state.presence import Presence
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import request_time
-from slack_listener.times import HOUR_SECONDS
+from slack_listener.times import DAY_SECONDS, HOUR_SECONDS
 
 EVERY_SECONDS = HOUR_SECONDS
 LIMIT_SECONDS = 5  # What is left over waits for the next tick.
@@ -55,6 +56,9 @@ class Upkeep:
     def _steps(self, scan: ScanState) -> Iterator[Step]:
         ledger, now = self.ledger, self.clock.agreed()
         cutoff = now - self.settings.retention_seconds
+        # These go first, as a record that is left in many pages is slow to read.
+        yield from ledger.usage.upkeep(now)
+        yield from ledger.audit.upkeep(now - self.settings.audit_days * DAY_SECONDS)
         unfinished, recorded = ledger.open_claims(), ledger.thread_keys()
         for key in recorded:
             if float(key.ts) < cutoff and key not in unfinished:
@@ -65,6 +69,7 @@ class Upkeep:
         )
         for name in (
             *ledger.stale_keys(now, backlog_since),
+            *Schedules(ledger.records).stale_keys(now),
             *parking.stale_keys(ledger.records, scan, now),
         ):
             yield partial(ledger.records.delete, name)

@@ -81,7 +81,9 @@ class Parts:
         self.shutdown = Shutdown()
         self.clicks_arrive = threading.Event()
         self.presence = Presence(settings.state_dir)
-        self.ledger = Ledger(self.store, self.clock, settings.lease_seconds, self.presence)
+        self.ledger = Ledger(
+            self.store, self.clock, settings.lease_seconds, self.presence, self.mask
+        )
         self.names = ChannelNames(settings, self.slack.directory, self.ledger.records, saves=True)
         self.heartbeat = Heartbeat(settings.heartbeat_url, self.problems)
         # Nothing would start `listen` again, so it does not make way.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from slack_listener.audit.log import shortened
+from slack_listener.audit.wording import shortened
 from slack_listener.slack import markup
 from slack_listener.threads import wording
 from slack_listener.threads.request import request_time

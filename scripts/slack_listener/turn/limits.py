@@ -1,6 +1,7 @@
 """Caps on spending, and on how often one person may start a turn."""
 
 import math
+from functools import partial
 
 from slack_listener.agent.events import Cause, Usage
 from slack_listener.clock import Clock
@@ -9,6 +10,7 @@ from slack_listener.threads import turns
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Origin, Request
+from slack_listener.threads.spending import Spend
 
 LISTING_SECONDS = 1  # What the channel's other turns have spent is read at most this often.
 
@@ -27,12 +29,13 @@ class Limits:
         self._spent_today = Usage()
         self._listed_at = -math.inf
 
-    def charge(self, conversation_total: Usage) -> None:
+    def charge(self, conversation_total: Usage, user: str, model: str) -> None:
         """The agent reports its total again in every session, so a lost charge is made up for."""
         leased, now = self._leased, self._clock.now()
         charged = turns.turn_of(turns.charge(leased.thread, conversation_total, now))
         if charged != leased.turn:
-            self._spending.record(leased.key.channel, leased.turn, charged)
+            spend = partial(Spend.of, channel=leased.key.channel, user=user, model=model)
+            leased.stage_spending(spend(leased.turn), spend(charged))
             self._spent_today += charged.usage.since(leased.turn.usage)
             leased.stage(turns.charge, conversation_total, now)
 
@@ -41,7 +44,7 @@ class Limits:
             return Cause.TURN_BUDGET
         if self._clock.steady() - self._listed_at > LISTING_SECONDS:
             self._spent_today = self._spending.in_channel(
-                self._clock.now(), self._leased.key.channel
+                self._clock.now(), self._leased.key.channel, self._leased.unsaved_spending
             )
             self._listed_at = self._clock.steady()
         return Cause.DAILY_BUDGET if self._spent_today.reaches(self._daily_cap) else None
@@ -52,15 +55,16 @@ class Limits:
         of_day = self._daily_cap.since(self._spent_today)
         return Usage(min(of_turn.usd, of_day.usd), min(of_turn.tokens, of_day.tokens))
 
-    def is_over_hourly_limit(self, request: Request) -> bool:
-        """If it is not, it now counts towards that limit."""
-        if request.origin is Origin.RETRY or self._rates.count(request.message) <= self._per_hour:
-            return False
-        self._rates.discount(request.message)  # A steady flood must get a turn again some time.
-        return True
+    def take_hourly_turn(self, request: Request) -> bool:
+        """Use one of its author's turns for the hour. Returns False if none is left."""
+        if request.origin is Origin.RETRY or self._rates.note_turn(request) <= self._per_hour:
+            return True
+        self._rates.drop_turn(request)  # A steady flood must get a turn again some time.
+        return False
 
-    def is_first_refusal(self, request: Request) -> bool:
-        return self._rates.is_first_refusal(request.message)
+    def note_refusal(self, request: Request) -> bool:
+        """Returns whether it is its author's first in that hour of the clock."""
+        return self._rates.note_refusal(request)
 
     @property
     def _turn_usage(self) -> Usage:

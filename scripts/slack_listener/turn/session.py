@@ -4,10 +4,14 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from slack_listener import logs
 from slack_listener.agent import events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Backend, Session
+from slack_listener.audit import wording as audit_wording
+from slack_listener.audit.entry import Kind
 from slack_listener.backoff import Backoff
 from slack_listener.cards import card, titles
 from slack_listener.cards.updater import CardMessage
@@ -18,11 +22,11 @@ from slack_listener.notes.feed import NoteFeed
 from slack_listener.problems import Problems
 from slack_listener.settings import Settings
 from slack_listener.shutdown import Shutdown
-from slack_listener.slack import markup
-from slack_listener.threads import deliveries, markers, turns, wording
+from slack_listener.threads import turns, wording
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Request
-from slack_listener.threads.thread import Cancelling, Post, Running, Turn
+from slack_listener.threads.thread import Cancelling, Running, Turn
+from slack_listener.turn import mishaps
 from slack_listener.turn.admission import Admission
 from slack_listener.turn.endings import Endings
 from slack_listener.turn.inbox import Inbox
@@ -64,7 +68,9 @@ class TurnSession:
         self._thread_faults = Backoff(self.clock.steady)
         self._over_budget: Cause | None = None
         self._feed = self.new_feed()
-        self._limits_told: set[str] = set()
+        # The turn's actions and its cost are recorded as those of whoever began it.
+        self._author = self.leased.in_turn()[0].message.author
+        self._model = ""
         self._turn_before = self._last_turn = self.leased.turn
         self._opened_at = self.clock.steady()
         self._started_at: float | None = None
@@ -123,13 +129,15 @@ class TurnSession:
         notes += self._feed.corrections()
         policy = policy_for(leased, self.settings, self.backend.isolation(), self.toolbox)
         job = self.jobs.build(notes, self.toolbox.specs, self.limits.allowance())
-        session = self.backend.start(job, policy, self._receive)
+        self._model = job.llm.get("LLM_MODEL", "")
+        session = self.backend.start(replace(job, holds_actions=True), policy, self._receive)
         self._started_at = self.clock.steady()
         logs.info("agent_started", thread=leased.key, request=job.lead)
         try:
             return self._follow(session)
         finally:
             session.close()
+            self._record_last_events()
 
     def _wait_for_backend(self) -> Ending | None:
         while self._is_running and not self.shutdown.has_begun:
@@ -202,8 +210,11 @@ class TurnSession:
             event = self._events[0]
             if isinstance(event, Ending):
                 return event
-            advanced = card.advance(self._card.card, event, self._title)
+            is_past = isinstance(event, events.Started) and event.is_past
+            shown = self._card.card
+            advanced = shown if is_past else card.advance(shown, event, self._title)
             try:
+                self._record(event)
                 if isinstance(event, events.Started | events.Completed):
                     self._note_effort(advanced)
                 self._absorb(event, session)
@@ -220,42 +231,47 @@ class TurnSession:
             case events.Heard(request):
                 self._feed.hear(request)
             case events.Started():
-                self.leased.save_staged()  # A successor must know that the agent has acted.
+                # The action goes on record, and a successor must know that the agent has acted.
+                self.leased.save_staged()
+                if event.is_held:
+                    session.reply("")
             case events.Interrupted():
                 self.leased.apply(turns.note_interruption)
-            case events.Spent(total):
-                self.limits.charge(total)
-                self._last_turn = self.leased.turn
+            case events.Spent():
                 self._check_budget(session)
             case events.Query():
                 self.toolbox.serve(event, session.reply)
-            case events.LimitReached(notice) if notice not in self._limits_told:
-                self._tell_of_limit(notice)
-            case events.SetUpFailed(last_lines) if self.settings.reply_mode != "none":
-                self._tell_of_failed_set_up(last_lines)
+            case events.LimitReached() | events.SetUpFailed() | events.McpFailed():
+                posts = self.settings.reply_mode != "none"
+                mishaps.tell(self.leased, event, self.problems.mask, posts=posts)
+
+    def _record(self, event: Event) -> None:
+        """Stage what the event adds to the audit record or the cost. It is safe to repeat."""
+        leased = self.leased
+        match event:
+            case events.Started(call):
+                action = audit_wording.action(call, self.problems.mask)
+                leased.stage_entry(self._author, Kind.ACTION, action, once=call.id)
+            case events.HostTried(host, is_allowed):
+                kind = Kind.HOST_REACHED if is_allowed else Kind.HOST_REFUSED
+                once = f"{self._turn_before.requests[0]}:{host}"
+                leased.stage_entry(self._author, kind, host, once)
+            case events.Spent(total) if leased.thread.turn:
+                self.limits.charge(total, self._author, self._model)
+                self._last_turn = leased.turn
+
+    def _record_last_events(self) -> None:
+        """A session that is cut short leaves events unread. An action that was held never ran."""
+        while self._events:
+            event = self._events.popleft()
+            if not (isinstance(event, events.Started) and event.is_held):
+                self._record(event)
 
     def _check_budget(self, session: Session) -> None:
         if not self._over_budget:
             self._over_budget = self.limits.over_budget()
             if self._over_budget:
                 session.pause()
-
-    def _tell_of_limit(self, notice: str) -> None:
-        turn = self.leased.turn
-        logs.warning("limit_reached", thread=self.leased.key, notice=notice)
-        if self.settings.reply_mode != "none":
-            marker = markers.about(
-                turn.requests[0], f"limit{turn.sessions}.{len(self._limits_told)}"
-            )
-            self.leased.apply(deliveries.add, [Post(marker, notice)])
-        self._limits_told.add(notice)
-
-    def _tell_of_failed_set_up(self, last_lines: str) -> None:
-        turn = self.leased.turn
-        shown = markup.inert(markup.fenced(self.problems.mask(last_lines)))
-        notice = f"The set-up failed, so dependencies may be missing. Its last lines:\n{shown}"
-        marker = markers.about(turn.requests[0], f"setup{turn.sessions}")
-        self.leased.apply(deliveries.add, [Post(marker, notice)])
 
     def _title(self, call: Call) -> titles.Title:
         assert self.leased.thread.conversation

@@ -34,7 +34,7 @@ class Starter:
         self._acknowledge = acknowledge
 
     def begin(self, requests: Sequence[Request]) -> None:
-        if self._limits.is_over_hourly_limit(requests[0]):
+        if not self._limits.take_hourly_turn(requests[0]):
             self._refuse_flood(requests[0])
             return
         cap = self._limits.over_budget()
@@ -47,7 +47,7 @@ class Starter:
     def _refuse_flood(self, request: Request) -> None:
         """Each asker is told once, as a reply each time would feed a bot that answers replies."""
         can_mark = self._style.posts and self._directory.me.may("reactions:write")
-        if self._limits.is_first_refusal(request) or not (can_mark or request.decision.from_bot):
+        if self._limits.note_refusal(request) or not (can_mark or request.decision.from_bot):
             self._endings.fail([request], Cause.RATE_LIMIT)
             return
         mark = [Reaction(request.message.ts, self._style.fail, add=True)] if can_mark else []

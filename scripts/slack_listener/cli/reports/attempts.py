@@ -35,7 +35,8 @@ class Phase(StrEnum):
 class Attempt(Struct, kw_only=True):
     request: str
     link: str
-    author: str
+    author: str  # For a reaction this is who reacted, and for a schedule whom it runs as.
+    origin: Origin
     decision: Decision
     phase: Phase
     claimed_at: float
@@ -45,6 +46,7 @@ class Attempt(Struct, kw_only=True):
     finished_at: float | None = None
     delivered_at: float | None = None
     delivery_problem: str = ""
+    is_wordless: bool = False
 
     @property
     def ts(self) -> str:
@@ -75,8 +77,9 @@ def _finished(thread: Thread, outcome: Outcome, turn: Turn | None) -> Attempt:
     is_owed = bool(thread.deliveries) and not outcome.delivered_at
     return Attempt(
         request=outcome.request,
-        link=_link(thread, outcome.request),
+        link=link_to(thread.key, outcome.request),
         author=outcome.user,
+        origin=outcome.origin,
         decision=outcome.decision,
         phase=Phase.UNDELIVERED if is_owed else Phase.FINISHED,
         claimed_at=outcome.claimed_at,
@@ -86,6 +89,7 @@ def _finished(thread: Thread, outcome: Outcome, turn: Turn | None) -> Attempt:
         finished_at=outcome.finished_at,
         delivered_at=outcome.delivered_at or None,
         delivery_problem=thread.delivery_problem if is_owed else "",
+        is_wordless=outcome.is_wordless,
     )
 
 
@@ -101,8 +105,9 @@ def _open(thread: Thread, request: Request, is_held: bool) -> Attempt:
         phase = Phase.RUNNING if turn and isinstance(turn.state, Running) else Phase.QUEUED
     return Attempt(
         request=request.id,
-        link=_link(thread, request.id),
+        link=link_to(thread.key, request.id),
         author=request.message.author,
+        origin=request.origin,
         decision=request.decision,
         phase=phase,
         claimed_at=request.claimed_at,
@@ -115,5 +120,5 @@ def _is_in_line(turn: Turn) -> bool:
     return isinstance(turn.state, Starting) and not turn.sessions
 
 
-def _link(thread: Thread, request: str) -> str:
-    return permalink.build(ANY_WORKSPACE, thread.key, request_ts(request))
+def link_to(thread: ThreadKey, request: str) -> str:
+    return permalink.build(ANY_WORKSPACE, thread, request_ts(request))

@@ -10,7 +10,16 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.message import Message
 from slack_listener.slack.permalink import Permalink
 from slack_listener.sources.polling import parking
-from slack_listener.threads.request import Reason
+from slack_listener.threads.request import Decision, Reason
+
+# These requests are not found by reading new messages.
+_UNSEEN = {
+    Reason.SCHEDULE: "The tick that posted it has yet to claim it, or its record was lost.",
+    Reason.REACTION: (
+        "No tick has taken the reaction. Polling sees one only within SLACK_THREAD_HORIZON_HOURS, "
+        "and passes over those that older messages had when it first looked."
+    ),
+}
 
 
 class Explanation(Struct, kw_only=True):
@@ -21,6 +30,7 @@ class Explanation(Struct, kw_only=True):
     taken: bool
     reason: Reason
     because: str
+    reacted_by: str = ""  # The rules judged this person's trigger reaction, not the message.
     obstacle: str = ""  # Why a message that the rules would take has no record.
     attempts: list[Attempt] = []
 
@@ -30,36 +40,27 @@ def explain(listener: Listener, link: Permalink) -> Explanation:
     try:
         message = listener.fetch(link)
     except (SetupError, Unavailable):
-        if not (found := _attempts(listener, link)):
+        found = _attempts(listener, link)
+        if not found:
             raise
-        return _recorded(link, found, None)
+        return _recorded(link, found, found[0].author, None)
     # A link to a reply may leave out its thread.
-    if found := _attempts(listener, link._replace(thread=message.thread)):
-        return _recorded(link, found, listener.excerpt(message))
-    decision = listener.decide(message)
-    is_wanted = decision.taken or decision.reason is Reason.ALREADY_CLAIMED
-    return Explanation(
-        channel=message.channel,
-        ts=message.ts,
-        author=message.author,
-        text=listener.excerpt(message),
-        taken=is_wanted,
-        reason=decision.reason,
-        because=decision.because,
-        obstacle=_obstacle(listener, message) if is_wanted else "",
-    )
+    found = _attempts(listener, link._replace(thread=message.thread))
+    if found:
+        return _recorded(link, found, message.author, listener.excerpt(message))
+    return _judged(listener, message)
 
 
 def _attempts(listener: Listener, link: Permalink) -> list[Attempt]:
     return [each for each in attempts.in_thread(listener.ledger, link.thread) if each.ts == link.ts]
 
 
-def _recorded(link: Permalink, found: list[Attempt], text: str | None) -> Explanation:
+def _recorded(link: Permalink, found: list[Attempt], author: str, text: str | None) -> Explanation:
     first = found[0]
     return Explanation(
         channel=link.thread.channel,
         ts=link.ts,
-        author=first.author,
+        author=author,
         text=text,
         taken=True,
         reason=first.decision.reason,
@@ -68,7 +69,30 @@ def _recorded(link: Permalink, found: list[Attempt], text: str | None) -> Explan
     )
 
 
-def _obstacle(listener: Listener, message: Message) -> str:
+def _judged(listener: Listener, message: Message) -> Explanation:
+    decision, reacted_by = listener.decide(message), ""
+    if listener.opens_scheduled_run(message):
+        decision = Decision(Reason.SCHEDULE)
+    elif not _is_wanted(decision):
+        reacted_by, decision = listener.decide_reaction(message) or ("", decision)
+    return Explanation(
+        channel=message.channel,
+        ts=message.ts,
+        author=message.author,
+        text=listener.excerpt(message),
+        taken=_is_wanted(decision),
+        reason=decision.reason,
+        because=decision.because,
+        reacted_by=reacted_by,
+        obstacle=_obstacle(listener, message, decision.reason) if _is_wanted(decision) else "",
+    )
+
+
+def _is_wanted(decision: Decision) -> bool:
+    return decision.taken or decision.reason is Reason.ALREADY_CLAIMED
+
+
+def _obstacle(listener: Listener, message: Message, reason: Reason) -> str:
     ledger, channel = listener.ledger, message.channel
     forgotten_until = ledger.thread(message.thread).forgotten_until
     if message.at <= max(forgotten_until, ledger.forgotten_until(channel)):
@@ -81,7 +105,9 @@ def _obstacle(listener: Listener, message: Message) -> str:
     found = health.gather(listener)
     if found.paused:
         return "The listener is paused. `resume` starts it again."
-    return health.schedule_problem(found) or _scan_obstacle(listener, message)
+    return (
+        health.schedule_problem(found) or _UNSEEN.get(reason) or _scan_obstacle(listener, message)
+    )
 
 
 def _scan_obstacle(listener: Listener, message: Message) -> str:

@@ -8,8 +8,9 @@ from msgspec import Struct
 from slack_listener import background
 from slack_listener.agent.events import Usage
 from slack_listener.cli.listener import Listener
-from slack_listener.cli.reports import attempts
+from slack_listener.cli.reports import attempts, schedules
 from slack_listener.cli.reports.attempts import Attempt, Phase
+from slack_listener.cli.reports.schedules import Fate, Planned
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.threads import wording
 from slack_listener.threads.ledger import Ledger
@@ -38,6 +39,8 @@ class Health(Struct):
     unfinished: list[Attempt]
     failed: list[Attempt]  # These failed in the last day, and were not retried since.
     threads_left_out: int
+    schedules: list[Planned]
+    schedule_count: int
     problems: list[str]
 
 
@@ -47,6 +50,7 @@ def gather(listener: Listener, confinement: str = "") -> Health:
     lags = {key: max(0, now - each.swept) for key, each in scan.channels.items()}
     found, left_out = _recent_attempts(ledger, now)
     latest = {each.link: each for each in found}.values()
+    planned, schedule_count = schedules.upcoming(listener)
     health = Health(
         state=listener.where,
         confinement=confinement,
@@ -67,6 +71,8 @@ def gather(listener: Listener, confinement: str = "") -> Health:
             if each.result is Result.FAILED and now - (each.finished_at or 0) < DAY_SECONDS
         ],
         threads_left_out=left_out,
+        schedules=planned,
+        schedule_count=schedule_count,
         problems=[],
     )
     health.problems = list(_problems(health, scan))
@@ -120,3 +126,9 @@ def _problems(health: Health, scan: ScanState) -> Iterator[str]:
     for attempt in health.unfinished:
         if attempt.delivery_problem:
             yield f"Cannot post for {attempt.link}. {attempt.delivery_problem}"
+    for schedule in health.schedules:
+        if schedule.fate is Fate.STOPPED:
+            yield (
+                f"Schedule {schedule.number} of {schedule.channel} has stopped, and `audit` says "
+                "why. A change to it in the channel file starts it again."
+            )

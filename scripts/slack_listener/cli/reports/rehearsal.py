@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from slack_listener import background
+from slack_listener.alerts import folding
 from slack_listener.cli.listener import Listener
+from slack_listener.cli.reports import schedules
+from slack_listener.cli.reports.schedules import Planned
 from slack_listener.cli.terminal import complain
 from slack_listener.errors import Unavailable
 from slack_listener.slack import permalink, search
@@ -21,6 +25,8 @@ from slack_listener.threads import following, turns
 from slack_listener.threads.request import Decision, Origin, Reason, Request
 from slack_listener.threads.thread import Result, Thread
 
+_UNSHOWN = (Reason.OWN_POST, Reason.HOUSEKEEPING)
+
 
 class Routed(Struct):
     channel: str
@@ -32,11 +38,20 @@ class Routed(Struct):
     taken: bool
     reason: Reason
     because: str
+    is_reaction: bool  # Then `author` has reacted to the message, which may be listed twice.
+
+
+class _Judged(NamedTuple):
+    message: Message
+    decision: Decision
+    asker: str
+    is_reaction: bool = False
 
 
 class Rehearsal(Struct):
     since: float
     messages: list[Routed]  # Without the listener's own posts and Slack's housekeeping.
+    schedules: list[Planned]  # A tick would run, end or set these now.
     problems: list[str]
 
 
@@ -48,15 +63,20 @@ def rehearse(listener: Listener, since: float) -> Rehearsal:
     for key in (*followed, *_searched(listener, since)):
         if listener.watches(key.channel):
             elsewhere.setdefault(key.channel, set()).add(key)
-    result = Rehearsal(since, [], list(listener.watched.problems))
+    result = Rehearsal(since, [], [], list(listener.watched.problems))
+    result.schedules += schedules.rehearse(listener, result.problems)
     reader = _WaitingReader(listener.slack.client, listener.clock, listener.settings)
 
     def read(channel: str) -> None:
+        judged: list[_Judged] = []
         try:
             for messages in _threads(listener, reader, channel, since, elsewhere[channel]):
-                result.messages.extend(list(_replay(listener, messages, since)))
+                judged += _replay(listener, messages)
         except (Refused, Unavailable) as error:
             result.problems.append(f"Cannot read {channel}. {error}")
+        recent = (each for each in _folded(judged) if each.message.at >= since)
+        shown = (each for each in recent if each.decision.reason not in _UNSHOWN)
+        result.messages.extend([_routed(listener, each) for each in shown])
 
     background.map_all("rehearsal", read, elsewhere)
     result.messages.sort(key=lambda each: (each.channel, each.thread_ts, each.ts))
@@ -82,7 +102,7 @@ def _threads(
         unread.discard(message.thread)
         if float(message.latest_reply or 0) >= since:
             yield reader.thread(message.thread)
-        elif message.at >= since:
+        elif message.at >= since - folding.RECENT_SECONDS:  # An alert may repeat an earlier one.
             yield [message]
     yield from map(reader.thread, unread)
 
@@ -107,27 +127,49 @@ def _wait(seconds: float) -> None:
     time.sleep(max(0, seconds))
 
 
-def _replay(listener: Listener, messages: list[Message], since: float) -> Iterator[Routed]:
+def _replay(listener: Listener, messages: list[Message]) -> Iterator[_Judged]:
     """From the thread's start, as earlier messages decide whether later ones are follow-ups."""
     thread = Thread(ThreadKey("", ""))
     follow_seconds = listener.settings.follow_seconds
     for message in messages:
-        view = partial(following.view, thread, (), follow_seconds=follow_seconds)
-        decision = listener.decide(message, view)
-        if decision.taken:
-            thread = _after(thread, message, decision)
-        if message.at >= since and decision.reason not in (Reason.OWN_POST, Reason.HOUSEKEEPING):
-            yield Routed(
-                channel=message.channel,
-                ts=message.ts,
-                thread_ts=message.thread_ts,
-                link=permalink.build(listener.slack.directory.me.url, message.thread, message.ts),
-                author=message.author,
-                text=listener.excerpt(message),
-                taken=decision.taken,
-                reason=decision.reason,
-                because=decision.because,
-            )
+        if listener.opens_scheduled_run(message):
+            own = Decision(Reason.SCHEDULE)
+        else:
+            view = partial(following.view, thread, (), follow_seconds=follow_seconds)
+            own = listener.decide(message, view)
+        reaction = listener.decide_reaction(message)
+        judged = [_Judged(message, own, message.author)] if own.taken or not reaction else []
+        judged += [_Judged(message, reaction[1], reaction[0], is_reaction=True)] if reaction else []
+        for each in judged:
+            if each.decision.taken:
+                thread = _after(thread, message, each.decision)
+            yield each
+
+
+def _folded(judged: list[_Judged]) -> list[_Judged]:
+    """One channel's, with each alert that repeats an earlier one shown as such."""
+    posted = [each for each in judged if not each.is_reaction]
+    decisions = folding.rehearse((each.message, each.decision) for each in posted)
+    return [
+        *(each._replace(decision=folded) for each, folded in zip(posted, decisions, strict=True)),
+        *(each for each in judged if each.is_reaction),
+    ]
+
+
+def _routed(listener: Listener, judged: _Judged) -> Routed:
+    message, decision = judged.message, judged.decision
+    return Routed(
+        channel=message.channel,
+        ts=message.ts,
+        thread_ts=message.thread_ts,
+        link=permalink.build(listener.slack.directory.me.url, message.thread, message.ts),
+        author=judged.asker,
+        text=listener.excerpt(message),
+        taken=decision.taken,
+        reason=decision.reason,
+        because=decision.because,
+        is_reaction=judged.is_reaction,
+    )
 
 
 def _after(thread: Thread, message: Message, decision: Decision) -> Thread:
