@@ -213,11 +213,12 @@ FIELDS = st.sampled_from(
     """type subtype ts thread_ts text blocks attachments elements rows items files url value style
     name user bot_id metadata event_type event_payload edited message previous_message is_share
     message_blocks transcription preview content size mode timestamp offset indent from title
-    user_id fallback initial_option client_msg_id bot_profile""".split()  # noqa: SIM905
+    user_id fallback initial_option client_msg_id bot_profile reactions users reply_users
+    item reaction channel""".split()  # noqa: SIM905
 )
 KINDS = st.sampled_from(
     """rich_text rich_text_section rich_text_list rich_text_quote emoji date user link button table
-    plain_text message_changed message_deleted external slack_listener_post 1.5""".split()  # noqa: SIM905
+    plain_text reaction_added message_changed message_deleted external slack_listener_post 1.5""".split()  # noqa: SIM905
 )
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.just("a\udc00<") | KINDS
 VALUES = st.recursive(
@@ -240,6 +241,29 @@ def test_any_payload_gives_a_message_that_can_be_stored(outer, inner, kind):
         assert message.attached.endswith(message.quoted)
         for body in (raw, event(**raw), event(subtype=kind, message=raw, previous_message=inner)):
             msgspec.json.encode([payloads.from_event(body), payloads.change_from_event(body)])
+    reacted = {"type": "reaction_added", "item": {"channel": "C1", "ts": "1.5"} | inner} | outer
+    msgspec.json.encode(payloads.reaction_from_event({"event": reacted}))
+
+
+@settings(derandomize=True, deadline=None)
+@given(VALUES, st.integers(0, 60))
+def test_size_counts_each_character_and_value(value, limit):
+    def size(node):
+        parts = [*node, *node.values()] if isinstance(node, dict) else node
+        inner = sum(map(size, parts)) if isinstance(node, list | dict) else 0
+        return inner + (len(node) if isinstance(node, str | list | dict) else 0)
+
+    assert decoding.is_larger_than(value, limit) == (size(value) > limit)
+
+
+@pytest.mark.parametrize("field", ["text", "blocks", "attachments", "files", "reactions"])
+def test_message_past_the_size_limit_keeps_only_its_start_and_says_so(field):
+    excess = "x" * payloads.LARGEST if field == "text" else [{}] * payloads.LARGEST
+    raw = {"ts": "2.5", "thread_ts": "1.5", "user": "U1", "text": "x", field: excess}
+    message = payloads.parse("C1", raw)
+    assert (message.ts, message.thread_ts, message.user) == ("2.5", "1.5", "U1")
+    assert message.text == raw["text"][: payloads.LONGEST_TEXT]
+    assert message.attached == payloads.TOO_LARGE
 
 
 @settings(derandomize=True, deadline=None)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slack_listener.commands.table import COMMANDS
-from slack_listener.slack import markup
+from slack_listener.slack import markup, words
 from slack_listener.slack.message import Identity
-from slack_listener.sources import command_parser, triggers
+from slack_listener.sources import triggers
 from tests.support.strategies import MARKUP
 
 
@@ -47,29 +47,6 @@ def test_any_phrase_is_found_when_it_stands_alone(phrase, noise):
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        (" !STOP. ", ("stop", "")),
-        ("`!approve`", ("approve", "")),
-        ("<@U0BOT>: !deny a &lt; b", ("deny", "a < b")),
-        ("@Ops !status", ("status", "")),
-        ("!stopwatch", None),
-        ("!approve-not", None),
-        ("do not !approve", None),
-        ("&gt; !approve", None),
-        ("<@U0OTHER> !approve", None),
-    ],
-)
-def test_command_opens_the_message(text, expected):
-    assert command_parser.parse(text, ["U0BOT"], ("@ops",)) == expected
-
-
-@given(MARKUP, st.sampled_from(list(COMMANDS)))
-def test_words_before_a_command_make_it_ordinary_text(noise, command):
-    assert command_parser.parse(f"x{noise} !{command}", ["U0BOT"], ()) is None
-
-
-@pytest.mark.parametrize(
     ("text", "found"),
     [("<@U0BOT> hi", True), ("hi <@B0BOT|bot>", True), ("<@B0OTHER> &lt;@B0BOT&gt;", False)],
 )
@@ -82,5 +59,5 @@ def test_no_run_of_combining_characters_is_normalised_whole():
     everything = map(chr, range(sys.maxunicode + 1))
     marks = [c for c in everything if unicodedata.combining(unicodedata.normalize("NFKD", c)[0])]
     for mark in marks:
-        assert triggers.fold("a" + mark * 100).count("\u034f") == 3
+        assert words.fold("a" + mark * 100).count("\u034f") == 3
     assert triggers.has_phrase("a" + "\u0301\u0316" * 20_000 + " cafe\u0301", ("café",))

@@ -12,39 +12,47 @@ from slack_listener.slack.message import Message
 
 LONGEST = 40_000  # An alert with more characters than this is like no other.
 
-_RECOVERED = "resolved|recovered|recovery|cleared|closed|ok"
+_OVER = "resolved|recovered|recovery|cleared|ok"
 _ACTIVE = (
-    "firing|alerting|alarm|(?:re-?)?triggered|re-?notif(?:y|ied)|(?:un)?acknowledged|escalat(?:ed|ing)"
-    "|new|ongoing|regressed|regression|(?:re-?)?opened|open|warn|warning|critical"
+    "firing|alerting|problem|(?:re-?)?triggered|re-?notif(?:y|ied)|(?:un)?acknowledged"
+    "|escalat(?:ed|ing)|new|ongoing|regressed|regression|re-?opened|warn|warning|critical"
 )
-_STATUS = re.compile(rf"\b(?:({_RECOVERED})|{_ACTIVE})\b")
-# In `new-checkout` or `/open`, such a word is part of a name.
-_STATUS_WORD = re.compile(rf"(?<![\w./-])(?:{_RECOVERED}|{_ACTIVE})(?![\w/-]|\.\w)")
+# In `new-checkout` or `/ok`, such a word is part of a name.
+_STATUS = re.compile(rf"(?<![\w./-])(?:({_OVER})|{_ACTIVE})(?![\w/-]|\.\w)")
+_IN_CAPITALS = re.compile(r"\b(?:(UP)|DOWN|ALARM)\b")  # In small letters these are no status.
 _STATUS_EMOJI = re.compile(
     r":(?:\w{0,20}(?:circle|check_mark|square)|fire|warning|rotating_light|x|exclamation):"
 )
-_QUERY = re.compile(r"(://[^\s?]{0,500}+)\?\S*+")
-# The number in `HTTP 502` or `ORA-00060` says which error it is.
+_ADDRESS = re.compile(r"(://[^\s?]*+)(?:\?\S*+)?")
+_ID_IN_PATH = re.compile(r"/(?=[A-Za-z]*+\d++[A-Za-z])[A-Za-z0-9]{10,}+(?![\w.-])")
+# These numbers say which error it is.
 _ERROR_CODE = re.compile(
-    r"\b(?:http|status|code|errno|error|sqlstate|ora)[ :=_\"'-]{0,3}(\d{1,5}+)(?![\w%]|[.,:]\d)"
+    r"\b(?:http|status|code|errno|error|sqlstate|ora|signal|port|responded with|returned)"
+    r"[ :=_\"'\[-]{0,3}[a-z]{0,3}+\d{1,5}+(?![\w%]|[.,:]\d)"
+    r"|(?<!\d)[1-5]xx|\bcve-\d{4}-\d++"
 )
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-# Kubernetes ends a pod's name with random characters, among which there are no vowels.
-_POD_SUFFIX = r"(?<=[a-z0-9])(?:-[bcdfghj-np-tv-z0-9]{8,10})?-[bcdfghj-np-tv-z0-9]{5}(?![\w-])"
+_IDS = (
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",  # A UUID.
+    r"(?<![^\W_])(?:0x[0-9a-f]++|(?=[a-f]*+\d[\da-f])[0-9a-f]{6,}+)(?![^\W_])",  # A hash or a commit.
+    r"(?<![\w:])(?:[0-9a-f]{0,4}+:){3,7}[0-9a-f]{1,4}+\b",  # An IPv6 or MAC address.
+    # A Kubernetes pod's name ends in random characters with no vowel, as `-mysql` seems to.
+    r"-[bcdfghj-np-tv-z0-9]{8,10}-[bcdfghj-np-tv-z0-9]{5}(?![\w-])",
+    r"-(?=[a-z]{0,3}\d\d?[a-z])[bcdfghj-np-tv-z0-9]{5}(?![\w-])",
+    r"(?<![^\W_])(?:[a-z]{0,4}+\d++){4,}+[a-z]{0,4}+(?![^\W_])",  # Letters and digits by turns.
+    r"(?<=[a-z]_)(?=[a-z]*+\d)[a-z0-9]{14,}+",  # The rest of one with a prefix, such as `req_`.
+)
 _DATE_WORD = (
-    r"\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?|today|yesterday|just now"
+    r"\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?"
     r"|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?|ago)\b"
+    r"|sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?= (?:[a-z]{3,9} )?+\d)"
+    r"|\b(?:today|yesterday|just now|ago)\b"
 )
-_VARYING = re.compile(f"{_UUID}|{_POD_SUFFIX}|{_DATE_WORD}")
-_UNIT = re.compile(
-    r"(?<=\d) ?(?:[nµum]?s|[mhdk]|[kmgt]i?b|[ap]m|st|nd|rd|th"
-    r"|(?:sec(?:ond)?|min(?:ute)?|hour|day|byte|time|event|user|alert)s?)(?![^\W\d])"
+_NUMBER = (
+    r"\d++(?: ?(?:[nµum]?s|[mhdk]|[kmgt]i?b|[ap]m|st|nd|rd|th"
+    r"|(?:sec(?:ond)?|min(?:ute)?|hour|day|byte|time|event|user|alert)s?)(?![^\W\d]))?"
 )
-_TOKEN = re.compile(r"[^\W_]+")
-_HEX = re.compile(r"(?:0x)?[0-9a-f]{6,}")
-_DIGITS = re.compile(r"\d+")
-_SYLLABLES = re.compile(r"[aeiou][a-z]{1,2}[aeiouy]")
+_VARYING = re.compile("|".join([*_IDS, _DATE_WORD, _NUMBER]))
+_WORD = re.compile(r"[^\W_]+")
 
 
 def fingerprint(alert: Message) -> str:
@@ -66,23 +74,11 @@ def is_recovery(alert: Message) -> bool:
 
 
 def _plain(alert: Message) -> str:
-    """A link's query is left out, as it holds time ranges and tracking ids."""
-    return _QUERY.sub(r"\1", markup.readable(alert.own_text)).casefold()
+    """A link loses its query, which holds time ranges and tracking ids."""
+    text = _ADDRESS.sub(lambda found: _ID_IN_PATH.sub("/", found[1]), markup.readable(alert.own_text))
+    return _IN_CAPITALS.sub(lambda found: "resolved" if found[1] else "firing", text).casefold()
 
 
 def _essence(line: str) -> str:
-    codes = _ERROR_CODE.findall(line)
-    line = _STATUS_WORD.sub(" ", _STATUS_EMOJI.sub(" ", line))
-    tokens = _TOKEN.findall(_VARYING.sub(" ", line))
-    named = " ".join(each for each in tokens if not _is_id(each))
-    return " ".join([*_DIGITS.sub(" ", _UNIT.sub(" ", named)).split(), *codes])
-
-
-def _is_id(token: str) -> bool:
-    """`9f86d081` and `q2x7k1pz` are ids, but `route53`, `k8s` and `http5xxerrors` are names."""
-    numbers = len(_DIGITS.findall(token))
-    if numbers and _HEX.fullmatch(token):
-        return True
-    if len(token) < 7:
-        return False
-    return numbers > 2 or (numbers > 1 and not _SYLLABLES.search(token))
+    steady = _VARYING.sub(" ", _STATUS.sub(" ", _STATUS_EMOJI.sub(" ", line)))
+    return " ".join([*_WORD.findall(steady), *_ERROR_CODE.findall(line)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import PurePosixPath
 
 from slack_listener.agent.checkout.repositories import repositories_of
 from slack_listener.approvals import risk
@@ -61,8 +62,9 @@ def _equipment(settings: Settings, approval_level: str) -> Iterator[str]:
     """Names alone are given, as an address or a server's definition may hold a secret."""
     if settings.model:
         yield f"The model is {markup.code(settings.model)}."
-    folders = [each.folder for each in repositories_of(settings)]
-    yield f"Each thread gets a copy of {_listed(folders)}." if folders else "I have no repository."
+    paths = (PurePosixPath(each.address) for each in repositories_of(settings))
+    names = [each.name.removesuffix(".git") for each in paths]
+    yield f"Each thread gets a copy of {_listed(names)}." if names else "I have no repository."
     if settings.mcp_servers:
         yield f"I can use the tools of {_listed(list(settings.mcp_servers))}."
     if settings.history_tool:

@@ -5,10 +5,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from slack_listener.commands import stop
+from slack_listener.commands import parser, stop
 from slack_listener.commands.table import COMMANDS
 from slack_listener.slack.message import SLACKBOT, Identity, Message, Standing, is_direct
-from slack_listener.sources import command_parser, reactions, triggers
+from slack_listener.sources import reactions, triggers
 from slack_listener.threads.following import ThreadView
 from slack_listener.threads.request import BOT_TURNS_IN_A_ROW, Decision, Reason
 
@@ -59,7 +59,7 @@ def route(
     if thread.claimed:
         return Decision(Reason.ALREADY_CLAIMED)
     trigger = _trigger(message, rule, me)
-    command = command_parser.parse(message.text, me.ids, rule.phrases)
+    command = parser.parse(message.text, me.ids, rule.phrases)
     refusal = None if trigger else _not_a_follow_up(message, rule, thread, bool(command))
     if refusal:
         return Decision(refusal)
@@ -68,7 +68,7 @@ def route(
     if trigger is Reason.BOT_POST:  # A person posted it through an app.
         return Decision(Reason.NO_TRIGGER)
     # A bare word is a command only in a message that is for the agent anyway.
-    command = command or command_parser.parse_bare(message, me.ids, rule.phrases)
+    command = command or parser.parse_bare(message, me.ids, rule.phrases)
     return _for_person(message, trigger or Reason.FOLLOW_UP, command, rule, people)
 
 
@@ -96,7 +96,7 @@ def refusal_of(message: Message, rule: ChannelRule, people: People) -> Reason | 
 def calls_us(message: Message, rule: ChannelRule, me: Identity) -> bool:
     """Whether it is plainly meant for the agent, unlike the talk in a thread that it follows."""
     is_called = _trigger(message, rule, me) in (Reason.MENTION, Reason.PHRASE)
-    is_command = command_parser.parse(message.text, me.ids, rule.phrases) is not None
+    is_command = parser.parse(message.text, me.ids, rule.phrases) is not None
     return is_called or is_command or is_direct(message.channel)
 
 
@@ -119,7 +119,7 @@ def _trigger(message: Message, rule: ChannelRule, me: Identity) -> Reason | None
         return Reason.EVERY_MESSAGE
     if rule.trigger == "bots" and (message.bot_id or message.user == SLACKBOT):
         return Reason.BOT_POST
-    command = command_parser.parse(message.text, me.ids, rule.phrases)
+    command = parser.parse(message.text, me.ids, rule.phrases)
     return Reason.COMMAND if command and stop.is_stop_all(*command) else None
 
 
@@ -154,7 +154,7 @@ def _for_person(
         return Decision(refusal)
     if command:
         return Decision(Reason.COMMAND, *command, groups=groups)
-    is_yes = command_parser.is_bare_yes(message, people.me.ids, rule.phrases)
+    is_yes = parser.is_bare_yes(message, people.me.ids, rule.phrases)
     return Decision(reason, groups=groups, is_bare_yes=is_yes)
 
 

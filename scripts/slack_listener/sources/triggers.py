@@ -1,11 +1,11 @@
-"""What in a message's words calls on the agent: phrases and commands."""
+"""What in a message's words calls on the agent: a mention or a phrase."""
 
 import re
-import unicodedata
 from functools import cache
 
 from slack_listener.slack import markup
 from slack_listener.slack.message import Identity
+from slack_listener.slack.words import fold
 
 # Thai, Lao, Myanmar, Khmer, kana and Han put no spaces between words, and Korean joins its
 # particles on. Their letters therefore never count as the rest of a word.
@@ -15,10 +15,6 @@ _UNSPACED = (
 )
 _MARKS = "\u0300-\u036f\u0900-\u0963"  # Accents and vowel signs, which \w leaves out.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[{_MARKS}])"
-# Normalising sorts each run of combining characters in quadratic time. As in Unicode's
-# stream-safe format, a grapheme joiner ends a run that is longer than any language needs.
-_LONG_RUN = re.compile(r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f]){30}")
-_GRAPHEME_JOINER = "\u034f"
 _ADDRESSED = re.compile(
     r"\s*(?:(?:hey|hi|hello|ok|okay|thanks|thank you|thx|cc|fyi)\W*?)?"
     r"<(?:@|!subteam|!here|!channel)",
@@ -38,12 +34,6 @@ def has_phrase(text: str, phrases: tuple[str, ...]) -> bool:
 def addresses_someone(text: str) -> bool:
     """Whether a message opens by naming a person or a group."""
     return bool(_ADDRESSED.match(text))
-
-
-def fold(text: str) -> str:
-    """The form in which words are compared, whatever their case, width or apostrophe."""
-    bounded = _LONG_RUN.sub(rf"\g<0>{_GRAPHEME_JOINER}", text)
-    return unicodedata.normalize("NFKC", bounded).casefold().replace("’", "'")
 
 
 @cache

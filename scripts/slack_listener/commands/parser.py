@@ -8,7 +8,7 @@ from slack_listener.commands.table import COMMANDS
 from slack_listener.slack import markup
 from slack_listener.slack.message import Message
 from slack_listener.slack.payloads import LONGEST_TEXT
-from slack_listener.sources.triggers import fold
+from slack_listener.slack.words import fold
 
 _PUNCTUATION = ":,.!`*_"
 # Only punctuation that touches the name is dropped, as an argument may begin with `.env`.
