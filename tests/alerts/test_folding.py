@@ -9,7 +9,6 @@ import pytest
 
 from slack_listener import background
 from slack_listener.alerts import folding, repeats
-from slack_listener.errors import LeaseLost
 from slack_listener.simulator import Reply, steps
 from slack_listener.slack import payloads
 from slack_listener.sources.intake import Intake
@@ -51,7 +50,11 @@ def fates(listener, slack):
 
 
 def storm(first, count):
-    return [["own"], *[[first]] * repeats.POINTERS, *[["reaction"]] * (count - 1 - repeats.POINTERS)]
+    return [
+        ["own"],
+        *[[first]] * repeats.POINTERS,
+        *[["reaction"]] * (count - 1 - repeats.POINTERS),
+    ]
 
 
 def intake_of(parts, store=None):
@@ -102,8 +105,11 @@ def test_overlapping_ticks_agree_on_the_investigation(listener, store, stand_in,
     assert fates(*alerts) == [["own" if ts == first else first] for ts in alerts]
 
 
-def test_tick_killed_at_a_write_leaves_each_alert_one_answer(listener, store, stand_in, alert, fates):
+def test_tick_killed_at_a_write_leaves_each_alert_one_answer(
+    listener, store, stand_in, alert, fates
+):
     """With KILL_MATRIX=all it is killed after each write in turn, and otherwise after a few."""
+    listener.env["SLACK_REQUESTS_PER_HOUR"] = "1000"
     stride = 1 if os.environ.get("KILL_MATRIX") == "all" else 23
     for survived in itertools.count(stride // 3, stride):
         name = "".join(chr(ord("k") + int(digit)) for digit in str(survived))
@@ -133,7 +139,9 @@ def kill_after(listener, survived):
     return writes > survived
 
 
-def test_pointer_whose_response_was_lost_is_not_posted_again(listener, slack, stand_in, alert, fates):
+def test_pointer_whose_response_was_lost_is_not_posted_again(
+    listener, slack, stand_in, alert, fates
+):
     alerts = [alert(), alert()]
     slack.fail("chat.postMessage", "drop_after", when=lambda args: args["thread_ts"] == alerts[1])
     listener.tick()
@@ -151,7 +159,9 @@ def test_lost_state_answers_no_alert_again(listener, slack, store, stand_in, ale
     assert stand_in.leads == alerts[:1]
 
 
-def test_agent_is_told_of_repeats_while_it_works_and_at_its_next_turn(listener, slack, model, alert):
+def test_agent_is_told_of_repeats_while_it_works_and_at_its_next_turn(
+    listener, slack, model, alert
+):
     def script(prompt):
         if len(model.prompts) == 1:
             alert()

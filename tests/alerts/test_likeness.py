@@ -11,7 +11,7 @@ from tests.support.strategies import MARKUP
 
 def alertmanager(state="FIRING:1", name="KubePodCrashLooping", app="checkout", pods=("x2k4q",)):
     text = "\n".join(
-        f"*Alert:* Pod is crash looping. - `warning`\n*Description:* Pod shop/{app}-7c9d8f6b5-{pod} "
+        f"*Alert:* Crash looping. - `warning`\n*Description:* Pod shop/{app}-7c9d8f6b5-{pod} "
         f"is restarting {number + 1}.05 times / 10 minutes.\n • *container:* `{app}`"
         for number, pod in enumerate(pods)
     )
@@ -41,7 +41,10 @@ def sentry(error="KeyError", detail="'cart_id'", project="checkout", state="New"
     return {
         "text": f"[{project}] {error}: {detail}",
         "blocks": [
-            {"type": "section", "text": {"type": "mrkdwn", "text": f":red_circle: <{link}|*{error}*>"}},
+            {
+                "type": "section",
+                "text": {"type": "mrkdwn", "text": f":red_circle: <{link}|*{error}*>"},
+            },
             {"type": "section", "text": {"type": "mrkdwn", "text": f"```{detail}```"}},
             context(f"Events: *{len(seen)}*   State: *{state}*   First Seen: *{seen}*"),
             {"type": "actions", "elements": buttons},
@@ -97,13 +100,22 @@ SAME = [
     (line("Queue emails has 1,204 jobs waiting"), line("Queue emails has 98 jobs waiting")),
     (line("Heap at 900 MB on worker-2"), line("Heap at 1.1 GiB on worker-14")),
     (line(":fire: Build 8c1f2ab failed on main"), line(":fire: Build 0d94e77 failed on main")),
-    (line("Charge ch_3MmlLrLkdIwHu7ix0snN0B15 failed"), line("Charge ch_1NirD82eZvKYlo2CIvbtLWuY failed")),
+    (
+        line("Charge ch_3MmlLrLkdIwHu7ix0snN0B15 failed"),
+        line("Charge ch_1NirD82eZvKYlo2CIvbtLWuY failed"),
+    ),
     (
         line("Job 3f2b8c1e-aaaa-4bcd-9e0f-1234567890ab timed out at 2026-03-03T09:14:02Z"),
         line("Job cafebabe-0123-4abc-beef-abcdefabcdef timed out at 2026-03-04T11:00:40Z"),
     ),
-    (line("Too many logins from 2001:db8::8a2e:370:7334"), line("Too many logins from 2001:db8::ff00:42:8329")),
-    (line("Monitor is DOWN: shop ( https://shop.example.com )"), line("Monitor is UP: shop ( https://shop.example.com )")),
+    (
+        line("Too many logins from 2001:db8::8a2e:370:7334"),
+        line("Too many logins from 2001:db8::ff00:42:8329"),
+    ),
+    (
+        line("Monitor is DOWN: shop ( https://shop.example.com )"),
+        line("Monitor is UP: shop ( https://shop.example.com )"),
+    ),
     (line("🔴 Problem: High load on app01"), line("✅ Resolved: High load on app02")),
     (line("订单服务 错误率 12%"), line("订单服务 错误率 31%")),
 ]
@@ -133,7 +145,10 @@ DIFFERENT = [
     (line("Nightly backup succeeded"), line("Nightly backup failed")),
     (line("Worker ended with exit code 137"), line("Worker ended with exit code 1")),
     (line("CVE-2026-1234 found in api"), line("CVE-2026-9876 found in api")),
-    (line("<https://shop.example.com|Site> is down"), line("<https://docs.example.com|Site> is down")),
+    (
+        line("<https://shop.example.com|Site> is down"),
+        line("<https://docs.example.com|Site> is down"),
+    ),
     (line("GET /orders/17 is slow"), line("GET /users/17 is slow")),
     (line("new-checkout is failing"), line("checkout is failing")),
     (line("upstream responded with 401"), line("upstream responded with 503")),

@@ -218,7 +218,8 @@ FIELDS = st.sampled_from(
 )
 KINDS = st.sampled_from(
     """rich_text rich_text_section rich_text_list rich_text_quote emoji date user link button table
-    plain_text reaction_added message_changed message_deleted external slack_listener_post 1.5""".split()  # noqa: SIM905
+    plain_text reaction_added message_changed message_deleted external
+    slack_listener_post 1.5""".split()  # noqa: SIM905
 )
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.just("a\udc00<") | KINDS
 VALUES = st.recursive(

@@ -3,8 +3,8 @@
 import pytest
 
 from slack_listener.simulator import steps
-from slack_listener.sources.table import SOURCES
 from slack_listener.slack.scopes import Wanted
+from slack_listener.sources.table import SOURCES
 from tests.support.listener import run
 
 HOUR = 3600

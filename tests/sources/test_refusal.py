@@ -49,7 +49,9 @@ def test_only_someone_who_has_just_called_is_told(listener, slack, stand_in, gue
 
 
 @pytest.mark.parametrize("fault", ["429", "user_not_in_channel", "drop_after"])
-def test_fault_holds_up_nobody_and_they_are_still_told_once(listener, slack, stand_in, guest, fault):
+def test_fault_holds_up_nobody_and_they_are_still_told_once(
+    listener, slack, stand_in, guest, fault
+):
     slack.fail("chat.postEphemeral", fault)
     listener.ask(user=guest)
     asked = listener.ask()

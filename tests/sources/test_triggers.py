@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from slack_listener.commands.table import COMMANDS
 from slack_listener.slack import markup, words
 from slack_listener.slack.message import Identity
 from slack_listener.sources import triggers

@@ -33,7 +33,8 @@ _ERROR_CODE = re.compile(
 )
 _IDS = (
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",  # A UUID.
-    r"(?<![^\W_])(?:0x[0-9a-f]++|(?=[a-f]*+\d[\da-f])[0-9a-f]{6,}+)(?![^\W_])",  # A hash or a commit.
+    # An address in memory, a hash or a commit.
+    r"(?<![^\W_])(?:0x[0-9a-f]++|(?=[a-f]*+\d[\da-f])[0-9a-f]{6,}+)(?![^\W_])",
     r"(?<![\w:])(?:[0-9a-f]{0,4}+:){3,7}[0-9a-f]{1,4}+\b",  # An IPv6 or MAC address.
     # A Kubernetes pod's name ends in random characters with no vowel, as `-mysql` seems to.
     r"-[bcdfghj-np-tv-z0-9]{8,10}-[bcdfghj-np-tv-z0-9]{5}(?![\w-])",
@@ -75,7 +76,9 @@ def is_recovery(alert: Message) -> bool:
 
 def _plain(alert: Message) -> str:
     """A link loses its query, which holds time ranges and tracking ids."""
-    text = _ADDRESS.sub(lambda found: _ID_IN_PATH.sub("/", found[1]), markup.readable(alert.own_text))
+    text = _ADDRESS.sub(
+        lambda found: _ID_IN_PATH.sub("/", found[1]), markup.readable(alert.own_text)
+    )
     return _IN_CAPITALS.sub(lambda found: "resolved" if found[1] else "firing", text).casefold()
 
 
