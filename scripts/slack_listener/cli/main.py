@@ -6,10 +6,13 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from slack_listener import __version__
+
 PROGRAM = "slack-listener"
 VERBS = (
     *("demo", "init", "manifest", "doctor", "cron", "listen"),
     *("status", "explain", "audit", "usage", "transcript", "retry", "pause", "resume"),
+    *("backup", "restore"),
     *("package", "deploy", "undeploy", "relay"),
 )
 INTERRUPTED = 130
@@ -22,6 +25,12 @@ Exit codes: 0 done; 1 something needs mending, and is named; 2 a mistake on the 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if sys.platform != "linux":
+        from slack_listener.cli.other_systems import refusal
+
+        if reason := refusal(arguments):
+            print(f"{PROGRAM}: {reason}", file=sys.stderr)
+            return 1
     if not arguments:
         gc.disable()  # Imports make no garbage, and an idle tick is mostly imports.
         from slack_listener.tick.main import main as tick
@@ -31,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return tick()
     if arguments[0].startswith("-") and "--dry-run" in arguments:
         parser = _define(argparse.ArgumentParser(PROGRAM), "dry_run")
+    elif arguments[0] in ("-V", "--version"):
+        parser = _with_verbs(())
     else:
         # Only the verb asked for is imported, unless help needs them all.
         parser = _with_verbs([arguments[0]] if arguments[0] in VERBS else VERBS)
@@ -44,6 +55,7 @@ def _with_verbs(names: Sequence[str]) -> argparse.ArgumentParser:
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("-V", "--version", action="version", version=f"{PROGRAM} {__version__}")
     verbs = parser.add_subparsers(required=True, metavar="VERB")
     for name in names:
         summary = (import_module(f"slack_listener.cli.{name}").__doc__ or "").partition("\n")[0]

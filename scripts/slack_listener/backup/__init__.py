@@ -1,0 +1,1 @@
+"""Copying a state folder into one file, and putting such a copy back, while ticks run."""

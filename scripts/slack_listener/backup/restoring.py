@@ -1,0 +1,174 @@
+"""Putting a copy in the place of the state, under ticks that may be running.
+
+The ticks are paused, and their turns set aside. The database is then replaced as a file, and last.
+Any tick that has the old one open, even a frozen one, ends at its next call, so every tick that
+sees the copy began after it. Such a tick looks in Slack before it acts on an older request.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import NamedTuple
+
+from slack_listener.agent import folders
+from slack_listener.backup import database, layout, locks
+from slack_listener.backup.trees import opened
+from slack_listener.backup.unpacking import unpack
+from slack_listener.clock import Clock
+from slack_listener.errors import SetupError
+from slack_listener.state.presence import Presence
+from slack_listener.state.sqlite import SqliteStore
+from slack_listener.threads import turns
+from slack_listener.threads.ledger import LASTING_PREFIXES, Header, Ledger
+
+REPLACED = "replaced"  # Each restore moves what it replaces to a folder in here.
+STAGING = "restoring"
+WIND_DOWN_SECONDS = 30  # A paused tick lets go of its turns well within this time.
+LOOK_SECONDS = 0.2
+
+
+class Restored(NamedTuple):
+    label: layout.Label | None  # It is None when a restore was undone.
+    replaced: Path | None  # It is None if there was no state.
+    is_paused: bool
+
+
+def restore(source: Path, state_dir: Path, lease_seconds: float) -> Restored:
+    """`source` is a backup, or the folder in which an earlier restore left what it replaced."""
+    staging, live = state_dir / STAGING, state_dir / layout.DATABASE
+    staged = staging / layout.DATABASE
+    with locks.alone_in(state_dir), _emptied(staging):
+        label = _stage(source, staging)
+        database.check(staged)
+        with _ledger(staged, lease_seconds) as ledger:
+            bot = ledger.header().bot
+            _distrust_unfinished_work(ledger)
+        with _quiet(live, bot, lease_seconds) as header:
+            with _ledger(staged, lease_seconds) as ledger:
+                ledger.set_paused(bool(header and header.paused))
+            if header:
+                # If they are too damaged to read, they are still in what is set aside.
+                with suppress(SetupError):
+                    database.add_missing(live, staged, LASTING_PREFIXES)
+            os.sync()  # The database must not outlast a power cut that its threads' files do not.
+            try:
+                replaced = _swap(state_dir, staging if label else source, staged)
+            except OSError as error:
+                raise SetupError(
+                    f"The restore stopped halfway: {error}. The listener is paused, and nothing was"
+                    " deleted. Mend that, restore again, and then `resume`."
+                ) from error
+        if label is None:
+            folders.remove(source)
+    return Restored(label, replaced, bool(header and header.paused))
+
+
+def _stage(source: Path, staging: Path) -> layout.Label | None:
+    if not source.is_dir():
+        return unpack(source, staging)
+    is_ours = source.resolve().parent == (staging.parent / REPLACED).resolve()
+    if not (is_ours and (source / layout.DATABASE).is_file()):
+        raise SetupError(
+            f"{source} is a folder, and not one that `restore` made in {staging.parent / REPLACED}."
+            " Name a file from `backup`."
+        )
+    database.copy(source / layout.DATABASE, staging / layout.DATABASE)
+    return None
+
+
+def _distrust_unfinished_work(ledger: Ledger) -> None:
+    """What was approved in the copy may have run since, with nothing in Slack to show it."""
+    for key in ledger.open_claims():
+        thread, home = ledger.thread_and_home(key)
+        if thread.verdict and not thread.verdict.refusal:
+            ledger.use_approval(key, thread.verdict.action)
+        if thread.turn:
+            ledger.records.put(home, turns.resume_asking(thread))
+    for lease in ledger.records.keys("lease:"):  # Their holders never see this database.
+        ledger.records.delete(lease)
+
+
+@contextmanager
+def _quiet(live: Path, bot: str, lease_seconds: float) -> Iterator[Header | None]:
+    """No turn runs inside this. It gives the header as it was, unless that cannot be read."""
+    header = None
+    with suppress(SetupError):  # A damaged or newer database is a reason to restore.
+        if live.exists():
+            with _ledger(live, lease_seconds) as ledger:
+                header = ledger.header()
+    if header is None:
+        _wait_for_turns(live.parent, None, WIND_DOWN_SECONDS)
+        yield None
+        return
+    if bot and header.bot not in ("", bot):
+        raise SetupError(
+            f"That copy is of another bot's state ({bot}, not {header.bot}). Nothing was changed."
+        )
+    with _ledger(live, lease_seconds) as ledger:
+        ledger.set_paused(True)
+        try:
+            _wait_for_turns(live.parent, ledger, lease_seconds + WIND_DOWN_SECONDS)
+        except BaseException:
+            ledger.set_paused(header.paused)
+            raise
+    yield header
+
+
+def _wait_for_turns(state_dir: Path, ledger: Ledger | None, seconds: float) -> None:
+    give_up_at = time.monotonic() + seconds
+    while (ledger and any(map(ledger.leases.is_held, ledger.leases.names()))) or any(
+        map(_has_session, (state_dir / layout.THREADS).glob("*-*/"))
+    ):
+        if time.monotonic() > give_up_at:
+            raise SetupError(
+                f"A tick is still at work after {seconds:g} s, and may be frozen. End it, then"
+                " restore again. Nothing was changed."
+            )
+        time.sleep(LOOK_SECONDS)
+
+
+def _has_session(thread_folder: Path) -> bool:
+    with suppress(FileNotFoundError), opened(thread_folder) as folder:
+        return not locks.try_lock(folder)
+    return False
+
+
+def _swap(state_dir: Path, new_folders: Path, new_database: Path) -> Path | None:
+    """If this is cut short, the old database is still paused, and nothing has been deleted."""
+    live = state_dir / layout.DATABASE
+    old_folders = [state_dir / name for name in layout.FOLDERS if (state_dir / name).exists()]
+    kept = None
+    if live.exists() or old_folders:
+        (state_dir / REPLACED).mkdir(exist_ok=True)
+        now = time.strftime("%Y%m%d-%H%M%S-", time.gmtime())
+        kept = Path(mkdtemp(prefix=now, dir=state_dir / REPLACED))
+        if live.exists():
+            database.set_aside(live, kept / layout.DATABASE)
+        for folder in old_folders:
+            folder.rename(kept / folder.name)
+    for name in layout.FOLDERS:
+        with suppress(FileNotFoundError):
+            (new_folders / name).rename(state_dir / name)
+    for side_file in state_dir.glob(f"{layout.DATABASE}-*"):  # The new one would inherit them.
+        side_file.unlink(missing_ok=True)
+    new_database.replace(live)
+    return kept
+
+
+@contextmanager
+def _ledger(file: Path, lease_seconds: float) -> Iterator[Ledger]:
+    with closing(SqliteStore(file)) as store:
+        yield Ledger(store, Clock(), lease_seconds, Presence(file.parent))
+
+
+@contextmanager
+def _emptied(folder: Path) -> Iterator[None]:
+    folders.remove(folder)
+    folder.mkdir()
+    try:
+        yield
+    finally:
+        folders.remove(folder)
