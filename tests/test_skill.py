@@ -15,8 +15,9 @@ from slack_listener.settings import DEFINITIONS
 ROOT = Path(__file__).parents[1]
 SKILL = ROOT / "skills" / "slack-channel-listener"
 PLUGIN = ROOT / "plugins" / "slack-reply"
-PAGES = sorted([*SKILL.rglob("*.md"), *PLUGIN.glob("commands/*.md"), ROOT / "docs" / "runner.md"])
-COMMANDS = ["deploy", "explain", "setup", "status"]
+DOCS = [ROOT / "docs" / name for name in ("runner.md", "upgrading.md")]
+PAGES = sorted([*SKILL.rglob("*.md"), *PLUGIN.glob("commands/*.md"), *DOCS])
+COMMANDS = ["deploy", "explain", "setup", "status", "usage"]
 
 pytestmark = pytest.mark.xdist_group("runner")  # where the SDK is imported already
 
@@ -33,7 +34,7 @@ def test_skill_loads_whole():
     skill = Skill.load(SKILL / "SKILL.md", strict=True)
     assert skill.name == "slack-channel-listener"
     assert skill.description.endswith("did not answer.")
-    assert sorted(skill.resources.references) == ["push.md", "settings.md"]
+    assert sorted(skill.resources.references) == ["operating.md", "push.md", "settings.md"]
     assert skills_ref.validate(SKILL) == []
 
 
