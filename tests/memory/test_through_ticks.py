@@ -145,6 +145,23 @@ def test_every_change_by_the_agent_shows_in_the_thread(store, listener, model):
     assert len(audited(listener)) == 3
 
 
+@pytest.mark.xdist_group("runner")
+def test_agent_on_a_server_has_the_same_memory(listener, model, runner):
+    listener.env |= {
+        "AGENT_BACKEND": "server",
+        "AGENT_APPROVAL": "risky",
+        "AGENT_SERVER_URLS": runner.agent_url,
+        "AGENT_SERVER_API_KEY": runner.agent_key,
+    }
+    answer(listener, "!remember first-fact")
+    model.script = steps(lambda prompt: Call(prompt.tool("memory"), **REMEMBER.arguments), "Done.")
+    ts = listener.ask()
+    listener.tick()
+    notice, done = listener.answers(ts)
+    assert "first-fact" in model.prompts[0].last_user
+    assert "note 2" in notice and done.startswith("Done.")
+
+
 def test_agent_is_told_why_a_call_changed_nothing(listener, model):
     bad = [{"action": "wipe"}, {"action": "forget"}, {"action": "remember"}]
     flood = [{"action": "remember", "text": f"fact {number}"} for number in range(6)]

@@ -1,5 +1,6 @@
 """All that a reader sees of a request reaches the agent, however the request arrived."""
 
+import json
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
@@ -196,3 +197,18 @@ def test_user_group_is_shown_by_its_handle(listener, slack, model, may_list_grou
     listener.tick()
     assert f"@{'oncall' if may_list_groups else group} (a user group)" in model.prompts[0].last_user
     assert len(listener.calls("usergroups.list")) == may_list_groups
+
+
+def test_direct_messages_context_leaves_out_commands_and_their_answers(listener, slack, model):
+    listener.env["SLACK_DIRECT_MESSAGES"] = "true"
+    dm = slack.add_dm(listener.requester)
+    first = listener.say("!important: db-2 is down", channel=dm)
+    listener.tick()
+    listener.reply(first, "!status", channel=dm)
+    listener.say("!status", channel=dm)
+    listener.tick()
+    listener.say("and now?", channel=dm)
+    listener.tick()
+    context = model.prompts[-1].last_user.partition("<slack_context>\n")[2].partition("\n</")[0]
+    texts = [json.loads(line)["text"] for line in context.splitlines()]
+    assert texts == ["!important: db-2 is down", "The answer."]

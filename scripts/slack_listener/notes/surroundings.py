@@ -25,7 +25,7 @@ class Surroundings:
     leased: LeasedThread
     slack: Workspace
     settings: Settings
-    is_command: Callable[[Message], bool] = lambda message: False
+    is_command: Callable[[Message], bool]
 
     def in_thread(self, requests: Sequence[Request], told_until: float) -> list[Message]:
         """What the conversation lacks. The same read shows what has changed of the rest."""
@@ -82,7 +82,7 @@ class Surroundings:
             recent = [
                 each
                 for each in self._before_thread(DIRECT_MESSAGES)
-                if _active_at(each) > request.at - DIRECT_SECONDS
+                if _active_at(each) > request.at - DIRECT_SECONDS and not self.is_command(each)
             ]
             found = {each.at: each for each in recent}
             parents = sorted((each for each in recent if each.latest_reply), key=_active_at)
@@ -94,7 +94,7 @@ class Surroundings:
     def _before_thread(self, count: int, since: float = 0) -> list[Message]:
         key = self.leased.key
         page = next(self.slack.reader.history_pages(key.channel, since, key.ts, count))
-        return [each for each in page.messages if not (each.housekeeping or self.is_command(each))]
+        return [each for each in page.messages if not each.housekeeping]
 
     def _conversation(self, thread: Sequence[Message]) -> list[Message]:
         """Commands and their answers were between a person and the listener, not the agent."""

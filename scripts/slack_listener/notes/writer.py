@@ -37,7 +37,7 @@ class NoteWriter:
     attachments: Attachments
     clock: Clock
     mask: Callable[[str], str]
-    read_memory: Callable[[], Memory] = Memory
+    read_memory: Callable[[], Memory]
 
     def request(self, request: Request, before: Sequence[Message], told_until: float) -> Note:
         """`before` is what led up to it in its thread. In a new conversation, `told_until` is 0."""

@@ -15,6 +15,7 @@ from slack_listener.backoff import Backoff
 from slack_listener.cards.budget import CardBudget
 from slack_listener.cards.updater import CardMessage, CardUpdater
 from slack_listener.clock import Clock
+from slack_listener.commands import parser
 from slack_listener.delivery.decorator import Decorator
 from slack_listener.delivery.deliverer import Deliverer
 from slack_listener.delivery.outbox import Outbox
@@ -156,7 +157,10 @@ class Drivers:
         self, leased: LeasedThread, watch: ChangeWatch, folder: ThreadFolder, settings: Settings
     ) -> NoteFeed:
         slack, clock = self.slack, self.clock
-        surroundings = Surroundings(leased, slack, settings)
+        is_command = partial(
+            parser.is_command, bot_ids=slack.directory.me.ids, phrases=settings.phrases
+        )
+        surroundings = Surroundings(leased, slack, settings, is_command)
         attachments = Attachments(leased, slack.files, self.backend, folder, clock)
         memory = MemoryStorage(self.ledger.records, leased.key.channel)
         writer = NoteWriter(
