@@ -1,4 +1,4 @@
-# The listener, with what its agent's commands usually need. See docs/scheduling.md for the options
+# The listener, with what its agent's commands usually need. See docs/running.md for the options
 # of `docker run` that let the agent's sandbox start.
 
 # Debian 13 has bubblewrap 0.11, whose overlays let threads share one set-up.

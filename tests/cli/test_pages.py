@@ -12,7 +12,7 @@ from slack_listener.settings import DEFINITIONS, load
 from slack_listener.settings.sources import read_env_file
 from tests.support.listener import ROOT
 
-NAMES = ("first-answer", "operating", "pull-requests", "scheduling")
+NAMES = ("first-answer", "operating", "pull-requests", "running")
 PAGES = [ROOT / "docs" / f"{name}.md" for name in NAMES]
 
 

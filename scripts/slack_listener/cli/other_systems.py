@@ -24,7 +24,7 @@ def refusal(arguments: Sequence[str]) -> str:
         " checkout:\n\n"
         "  docker build -t slack-listener .\n"
         "  docker run --rm -it -v listener-state:/state slack-listener init\n\n"
-        'The rest is under "Container" in docs/scheduling.md. `deploy` works from here.'
+        'The rest is under "Container" in docs/running.md. `deploy` works from here.'
     )
 
 
