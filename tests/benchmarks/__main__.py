@@ -9,6 +9,7 @@ scale     at two sizes: verbs busy_channel pure_parts kv_and_server other_verbs
 budget    500 channels and 1,000 open threads under Slack's rate limits, for so many minutes
 fix       a scripted 25-step fix to a real project, to one pull request; it needs pip and an index
 soak      1,000 requests under kills and faults; see `run.sh bench soak --help`
+endurance one `listen` for an hour of mixed work; see `run.sh bench endurance --help`
 
 Slack and the model are simulated. Use a Linux machine that is otherwise idle.
 """
@@ -16,18 +17,13 @@ Slack and the model are simulated. Use a Linux machine that is otherwise idle.
 import sys
 from importlib import import_module
 
+NAMES = [
+    *("headline", "hermes", "stress", "agent", "checkout", "scale", "budget", "fix"),
+    *("soak", "endurance"),
+]
+
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:] or ["headline"]
-    if name not in (
-        "headline",
-        "hermes",
-        "stress",
-        "agent",
-        "checkout",
-        "scale",
-        "budget",
-        "fix",
-        "soak",
-    ):
+    if name not in NAMES:
         sys.exit(__doc__)
     sys.exit(import_module(f"tests.benchmarks.{name}").main(arguments))

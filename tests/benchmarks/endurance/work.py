@@ -1,0 +1,111 @@
+"""The kinds of work that a team gives a listener. Each waits for its outcome and checks it."""
+
+import time
+
+from slack_listener.agent import failures
+from slack_listener.agent.events import Cause
+from slack_listener.threads import markers, wording
+from tests.benchmarks.replies import requests_answered_by
+from tests.benchmarks.tasks import ANSWER, words_for
+from tests.support.listener import marker
+from tests.support.services import wait_until
+
+PATIENCE_SECONDS = 180
+
+
+class Visit:
+    """One person's thread. `asked` gets the channel and id of each request that needs an answer."""
+
+    def __init__(self, world, user, asked):
+        self.world = world
+        self.user = user
+        self.channel = world.channel
+        self.root = None
+        self._asked = asked
+
+    def ask(self, text, **fields):
+        ts = self.say(f"{self.world.mention} {text}", **fields)
+        self.expect(ts)
+        return ts
+
+    def say(self, text, **fields):
+        ts = self.world.say(
+            text, user=self.user, channel=self.channel, thread_ts=self.root, **fields
+        )
+        self.root = self.root or ts
+        return ts
+
+    def expect(self, request):
+        self._asked.append((self.channel, request))
+
+    def do(self, task, **fields):
+        answer = self.answer_to(self.ask(words_for(task), **fields))
+        assert ANSWER in answer, answer
+        return answer
+
+    def answer_to(self, request):
+        return self.wait_for_post(lambda post: request in requests_answered_by(post))["text"]
+
+    def wait_for_post(self, is_wanted):
+        posts = self.wait(lambda: [*filter(is_wanted, self.world.posts(self.root, self.channel))])
+        return posts[0]
+
+    def wait(self, probe):
+        return wait_until(probe, f"something in {self.channel}:{self.root}", PATIENCE_SECONDS)
+
+    @property
+    def work(self):
+        return self.world.work(self.root, self.channel)
+
+
+def question(visit):
+    visit.do("question")
+
+
+def shell(visit):
+    visit.do("shell")
+
+
+def daemon(visit):
+    visit.do("daemon")
+
+
+def follow_up(visit):
+    visit.do("shell")
+    time.sleep(5)
+    visit.do("question")
+
+
+def approval(visit):
+    ts = visit.ask(words_for("risky"))
+    visit.wait_for_post(lambda post: markers.is_question(marker(post)))
+    visit.say("!approve")
+    assert visit.answer_to(ts) == ANSWER
+    assert (visit.work / "runs").read_text() == "ran\n"
+
+
+def stop(visit):
+    ts = visit.ask(words_for("endless"))
+    visit.wait((visit.work / "begun").exists)
+    visit.answer_to(visit.ask("!status"))
+    visit.ask("!stop")
+    assert visit.answer_to(ts) == wording.STOPPED
+
+
+def files(visit):
+    slack = visit.world.slack
+    visit.do("file", files=[slack.add_file("log.txt", b"A line.\n" * 10_000, "text/plain")])
+    visit.wait(lambda: any(each.thread_ts == visit.root for each in slack.uploads))
+
+
+def pull_request(visit):
+    visit.channel = visit.world.code_channel
+    assert "/pull/" in visit.do("pull_request")
+
+
+def failure(visit):
+    answer = visit.answer_to(visit.ask(words_for("failure")))
+    assert answer == failures.NOTICES[Cause.MODEL_DECLINED], answer
+
+
+KINDS = (question, shell, daemon, follow_up, approval, stop, files, pull_request, failure)
