@@ -1,36 +1,14 @@
 """Nothing is repeated when the state is old or lost: Slack is the second record."""
 
-import shutil
-
 import pytest
 
 from slack_listener.agent import pending
 from slack_listener.errors import SetupError
 from slack_listener.simulator import steps
+from tests.support.backups import Backup
 from tests.support.listener import run
 
 HOUR = 3600
-
-
-class Backup:
-    """Of the store, and of the threads' folders. The trace of a command is kept apart from both."""
-
-    def __init__(self, listener):
-        self._listener, store = listener, listener.store
-        self._records = {key: store.get(key) for key in store.keys("")}
-        self._folders = listener.folder / "backup"
-        (listener.state_dir / "threads").mkdir(parents=True, exist_ok=True)
-        shutil.copytree(listener.state_dir / "threads", self._folders, symlinks=True)
-
-    def restore(self, folders=True):
-        store = self._listener.store
-        for key in store.keys(""):
-            store.delete(key)
-        for key, value in self._records.items():
-            store.put(key, value)
-        if folders:
-            shutil.rmtree(self._listener.state_dir / "threads")
-            shutil.copytree(self._folders, self._listener.state_dir / "threads", symlinks=True)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import fcntl
 import os
 from concurrent.futures import Future
 from contextlib import suppress
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -11,6 +12,8 @@ import pytest
 from slack_listener.agent.embedded.backend import EmbeddedBackend
 from slack_listener.agent.embedded.host import Host
 from tests.support.ticks import adjust_backend
+
+AGENT_PROGRAM = "embedded.process.main"
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +32,7 @@ def lend(backend, shared_host):
 
 
 class LentHost:
-    """A fitting: a agent process that has loaded the SDK already, and outlives the tick."""
+    """A fitting: an agent process that has loaded the SDK already, and outlives the tick."""
 
     has_exited = False
     connect = Host.connect
@@ -73,9 +76,22 @@ def processes_in(work):
 def kill_agent_process(tick):
     """The one that runs a real tick's only turn: its own process, if it has been given one."""
     family = psutil.Process(tick.pid).children(recursive=True)
-    agents = [each for each in family if "embedded.process.main" in _command_line(each)]
+    agents = [each for each in family if AGENT_PROGRAM in _command_line(each)]
     forked = [each for each in agents if each.ppid() != tick.pid]
     (forked or agents)[0].kill()
+
+
+def kill_sandbox(work):
+    """Every process of the sandbox that works there. Returns whether it found one."""
+    with suppress(psutil.NoSuchProcess):
+        for inside in processes_in(work):
+            for child, parent in pairwise([inside, *inside.parents()]):
+                if AGENT_PROGRAM in _command_line(parent):
+                    for each in (child, *child.children(recursive=True)):
+                        with suppress(psutil.NoSuchProcess):
+                            each.kill()
+                    return True
+    return False
 
 
 def _command_line(process):
