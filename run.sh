@@ -5,7 +5,7 @@
 #   run.sh agent_event.py    one tick for an event that the automation runner pushed
 #   run.sh VERB ...          the command line; see run.sh --help
 #   run.sh wake ID           push mode, on the runner: start the poll behind the events
-#   run.sh test [ARGS]       lint, types, layers, then pytest with ARGS
+#   run.sh test [ARGS]       lint, types, layers, then pytest with ARGS; --long runs every test
 #   run.sh bench [NAME ...]  the benchmarks; see run.sh bench --help
 #   run.sh docs [demo]       write the settings reference, or the demo's picture
 set -euo pipefail
@@ -38,7 +38,8 @@ case ${1:-agent_poll.py} in
     "$venv/bin/ruff" format --check
     "$venv/bin/mypy"
     "$venv/bin/lint-imports"
-    exec "${python[@]}" -m pytest --numprocesses 2 --dist loadgroup "${@:2}"
+    # Tests wait about as much as they work, so two cores keep four workers going.
+    exec "${python[@]}" -m pytest --numprocesses 4 --dist loadgroup "${@:2}"
     ;;
   bench)
     PYTHONPATH+=:$root

@@ -5,13 +5,24 @@ from tests.support.agent_process import host  # noqa: F401  (it is a fixture)
 from tests.support.listener import Listener
 from tests.support.stand_in import Recording
 
-pytest_plugins = ["tests.support.runner"]
+pytest_plugins = ["tests.support.long", "tests.support.runner"]
 
 
 @pytest.fixture
 def slack():
     with SlackSimulator() as simulator:
         yield simulator
+
+
+@pytest.fixture
+def channel(slack):
+    """For tests with no `listener`, which has a channel and a requester of its own."""
+    return slack.add_channel("ops")
+
+
+@pytest.fixture
+def requester(slack):
+    return slack.add_user("requester")
 
 
 @pytest.fixture

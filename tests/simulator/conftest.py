@@ -2,30 +2,12 @@ import pytest
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
-from slack_listener.simulator import SlackSimulator
-
-
-@pytest.fixture
-def slack():
-    with SlackSimulator() as simulator:
-        yield simulator
-
 
 @pytest.fixture
 def client(slack):
     client = WebClient(slack.bot_token, base_url=slack.url, retry_handlers=[], timeout=5)
     client.proxy = None
     return client
-
-
-@pytest.fixture
-def requester(slack):
-    return slack.add_user("requester")
-
-
-@pytest.fixture
-def channel(slack):
-    return slack.add_channel("ops")
 
 
 @pytest.fixture

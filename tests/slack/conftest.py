@@ -32,13 +32,8 @@ def workspace(connect, slack):
 
 
 @pytest.fixture
-def person(slack):
-    return slack.add_user("requester")
-
-
-@pytest.fixture
-def channel(slack):
-    return slack.add_channel("ops")
+def person(requester):
+    return requester
 
 
 @pytest.fixture

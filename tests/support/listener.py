@@ -151,7 +151,7 @@ class Listener:
         """The text of each thing that it said there."""
         return [each["text"] for each in self.posts(ts, channel) if marker(each)[:1].isdigit()]
 
-    def wait_for_answers(self, ts, count=1, channel=None, timeout_seconds=60):
+    def wait_for_answers(self, ts, count=1, channel=None, timeout_seconds=120):
         self.slack.wait_until(lambda: len(self.answers(ts, channel)) >= count, timeout_seconds)
         return self.answers(ts, channel)
 

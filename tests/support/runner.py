@@ -1,7 +1,7 @@
 """Fixtures for the real OpenHands automation service and agent-server, on loopback.
 
-Starting them takes some twenty seconds, so tests that name a runner, as a fixture or as a
-parameter, are put in one xdist group and share one worker's servers.
+Starting them takes some twenty seconds, so tests that name a runner or a server, as a fixture
+or as a parameter, are put in one xdist group and share one worker's servers.
 """
 
 import io
@@ -19,6 +19,7 @@ from subprocess import Popen
 import pytest
 import requests
 
+from tests.support.long import text_parameters
 from tests.support.postgres import find_postgres, postgres_cluster
 from tests.support.services import free_port, serving, wait_until, wait_until_ready
 
@@ -34,9 +35,8 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the marks
 def pytest_collection_modifyitems(items):
     for item in items:
-        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        names = [*item.fixturenames, *(each for each in parameters if isinstance(each, str))]
-        uses_runner = "runner" in names or "postgres_runner" in names
+        names = {*item.fixturenames, *text_parameters(item)}
+        uses_runner = not names.isdisjoint(("runner", "postgres_runner", "server"))
         if uses_runner and not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group("runner"))
 

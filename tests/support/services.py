@@ -13,12 +13,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(probe, what, seconds=120):
+def wait_until(probe, what, seconds=150):
     """Return the first true result of `probe`."""
     give_up_at = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < give_up_at, f"gave up waiting for {what}"
-        time.sleep(0.2)
+        time.sleep(0.05)
     return result
 
 

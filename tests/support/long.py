@@ -1,0 +1,75 @@
+"""The longest tests. A whole run leaves them out unless it is given `--long`, as it is in CI.
+
+Naming a file or folder runs all of its tests. Each kind of test here has a sample that stays in.
+"""
+
+import pytest
+
+# A file, or the start of a test's id, under tests/.
+LONG = (
+    # These start agent-servers of their own.
+    "agent/test_server.py::test_two_listeners_on_two_servers",
+    "agent/test_server.py::test_restart_keeps_approvals",
+    "agent/test_server.py::test_burst_is_spread",
+    "agent/test_server.py::test_new_thread_avoids_the_busy_server",
+    # These load the SDK anew, some of them several times.
+    "agent/embedded/test_agent_process.py::test_turn_that_keeps_crashing",
+    "agent/embedded/test_agent_process.py::test_approval_is_used_once",
+    "agent/embedded/test_agent_process.py::test_process_killed_mid_command",
+    "agent/embedded/test_providers.py::test_model_is_reached_through_the_machines_proxy",
+    "agent/embedded/test_sessions.py::test_process_that_ignores_a_close",
+    "cards/test_cards.py::test_card_appears_before_the_sdk_has_loaded",
+    "cli/test_demo.py::test_own_model_is_denied",
+    "promise/test_restore.py::test_lost_database_repeats_nothing",
+    "runner/test_end_to_end.py::test_cloud_runs",
+    "runner/test_end_to_end.py::test_lingering_run",
+    "runner/test_end_to_end.py::test_retried_and_twin_events",
+    "runner/test_end_to_end.py::test_turn_that_outlasts",
+    "runner/test_run.py::test_local_profile",
+    "settings/test_model.py::test_table_of_settings",
+    "test_wheel.py::test_cron_line",
+    "tick/test_process.py::test_sigterm_pauses",
+    # These are large, or wait for a long time.
+    "agent/checkout/test_changes.py::test_commits_come_out_as_a_bundle",
+    "agent/checkout/test_setup.py::test_set_up_runs_again",
+    "agent/sandbox/test_ordinary_user.py",
+    "promise/test_kill_matrix.py::test_kill_at_a_boundary",
+    "promise/test_size.py::test_ten_thousand_requests",
+    "promise/test_state_machine.py::test_every_interleaving",
+    "sources/polling/test_parking.py::test_state_stays_small",
+    "sources/test_socket_mode.py::test_events_that_a_leftover_socket_takes",
+    "state/test_older_tick.py",
+    "tick/test_listening.py::test_sigterm_ends_a_tick_whose_calls_all_hang",
+    "tools/pull_request/test_kills.py",
+    "tools/pull_request/test_whole_path.py",
+)
+# A test that is repeated on an agent-server, or on PostgreSQL, has one of these as a parameter.
+LONG_PARAMETERS = ("server", "runner", "postgres_runner")
+SAMPLES_WITH_THOSE = (
+    "agent/test_backends.py::test_follow_up_finds_the_history",
+    "promise/test_store_contract.py",
+    "state/test_kv.py",
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the longest tests too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("long") or config.args_source is pytest.Config.ArgsSource.ARGS:
+        return
+    config.hook.pytest_deselected(items=[*filter(_is_long, items)])
+    items[:] = [each for each in items if not _is_long(each)]
+
+
+def text_parameters(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return {each for each in values if isinstance(each, str)}
+
+
+def _is_long(item):
+    name, parameters = item.nodeid.removeprefix("tests/"), text_parameters(item)
+    if name.startswith(SAMPLES_WITH_THOSE):
+        return "postgres_runner" in parameters
+    return name.startswith(LONG) or not parameters.isdisjoint(LONG_PARAMETERS)
