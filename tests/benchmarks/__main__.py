@@ -8,6 +8,7 @@ checkout  a new thread's first command, in a real project that pip downloads
 scale     at two sizes: verbs busy_channel pure_parts kv_and_server other_verbs
 budget    500 channels and 1,000 open threads under Slack's rate limits, for so many minutes
 fix       a scripted 25-step fix to a real project, to one pull request; it needs pip and an index
+records   `audit` and `usage` on a year of turns: sqlite kv
 soak      1,000 requests under kills and faults; see `run.sh bench soak --help`
 endurance one `listen` for an hour of mixed work; see `run.sh bench endurance --help`
 
@@ -19,7 +20,7 @@ from importlib import import_module
 
 NAMES = [
     *("headline", "hermes", "stress", "agent", "checkout", "scale", "budget", "fix"),
-    *("soak", "endurance"),
+    *("records", "soak", "endurance"),
 ]
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ It keeps no state, so it serves conversations that are killed, resumed or restor
 
 import re
 
-from slack_listener.simulator import Reply, steps
+from slack_listener.simulator import Call, Reply, steps
 from tests.support.listener import run
 from tests.support.pull_requests import commit, propose
 
@@ -31,6 +31,9 @@ _SCRIPTS = {
     "endless": steps(run("touch begun; sleep 3600"), run("sleep 3600")),
     "file": steps(run("mkdir -p outbox; seq 30000 > outbox/report.txt"), ANSWER),
     "pull_request": _propose_until_open,
+    "schedule": steps(
+        Call("schedule", action="create", prompt="task-question", in_minutes=1), ANSWER
+    ),
     "failure": steps(Reply(finish_reason="content_filter")),
 }
 

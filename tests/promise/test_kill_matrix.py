@@ -17,8 +17,9 @@ NAMED = os.environ.get("KILL_SCENARIOS", "").split()
 SAMPLE = 2  # Boundaries of each scenario, of each kind.
 ON_SERVER = pytest.param("server", marks=pytest.mark.xdist_group("runner"))
 ANYWHERE = (scenarios.plain, scenarios.follow_up, scenarios.approval, scenarios.upload)
-# An agent-server's processes and conversations are its own, to be neither killed nor restored.
+# These concern the tick and its store, or processes that an agent-server keeps to itself.
 EMBEDDED = (
+    *(scenarios.one_off, scenarios.recurring),
     *(scenarios.agent_killed, scenarios.sandbox_killed),
     *(scenarios.after_restore, scenarios.then_restore),
 )

@@ -1,7 +1,5 @@
 """The unmodified entry point, with an agent process of its own, under SIGKILL."""
 
-import time
-
 import psutil
 
 from slack_listener.simulator import steps
@@ -9,11 +7,9 @@ from slack_listener.threads import wording
 from tests.support.listener import run
 from tests.support.services import wait_until
 
-LEASE_SECONDS = 4
-
 
 def start(listener):
-    listener.env |= {"SLACK_PROGRESS": "cards", "SLACK_LEASE_SECONDS": str(LEASE_SECONDS)}
+    listener.env["SLACK_PROGRESS"] = "cards"
     return listener.ask(), psutil.Process(listener.spawn().pid)
 
 
@@ -22,7 +18,6 @@ def kill_and_recover(listener, tick):
     family = {each: each.name() for each in tick.children(recursive=True)}
     tick.kill()
     wait_until(lambda: all(map(has_ended, family)), "the tick's processes to end", 60)
-    time.sleep(LEASE_SECONDS)
     assert listener.tick() == []
     assert listener.slack.open_streams() == []
     return list(family.values())

@@ -5,6 +5,7 @@ import os
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import psutil
 import pytest
@@ -71,6 +72,20 @@ def processes_in(work):
             if work.samefile(f"/proc/{process.pid}/cwd"):
                 found.append(process)
     return found
+
+
+def sandboxed_folders(state_dir):
+    """The work folders in which some process is running now."""
+    busy = set()
+    for process in psutil.process_iter():
+        with suppress(OSError):
+            busy.add(_identity(Path(f"/proc/{process.pid}/cwd")))
+    return [each for each in state_dir.glob("threads/*/work") if _identity(each) in busy]
+
+
+def _identity(path):
+    found = path.stat()
+    return found.st_dev, found.st_ino
 
 
 def kill_agent_process(tick):

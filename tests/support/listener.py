@@ -127,7 +127,11 @@ class Listener:
         self.env["SLACK_LISTENER_CONFIG"] = "channels.toml"
 
     def expect_no_defect(self):
-        assert not re.search(r'^\S+ error |"level": "error"', self.log, re.M), self.log
+        assert not self.defects, self.log
+
+    @property
+    def defects(self):
+        return re.findall(r'^\S+ error .*|^.*"level": "error".*', self.log, re.M)
 
     # Speaking to it
 

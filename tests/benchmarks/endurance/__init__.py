@@ -50,8 +50,7 @@ def main(arguments):
         with running(made, [*command, str(retention_seconds)]) as listener:
             made.wait_for_socket()
             run.keep_busy(listener)
-        outcome = run.outcome()
-        made.expect_no_defect()
+        outcome, defects = run.outcome(), made.defects
     print(f"{options.minutes:g} minutes, with a retention of {retention_seconds:.0f} s.\n")
     print_table(("Figure", "Measured"), ((name, str(value)) for name, value in outcome.items()))
     for title, taken, pick in (
@@ -61,19 +60,28 @@ def main(arguments):
     ):
         print()
         print_table((title, *map(str, range(1, 11))), samples.by_tenth(taken, pick))
-    return 1 if outcome["lost"] or outcome["doubled"] or outcome["went wrong"] else 0
+    print("", *defects, sep="\n")
+    return 1 if defects or outcome["lost"] or outcome["doubled"] or outcome["went wrong"] else 0
 
 
 def _set_up(made, github, retention_seconds):
     shop = github.add_repository("acme/shop", {"README": "A shop.\n"})
     made.code_channel = made.slack.add_channel("code")
-    made.configure(f'[channels.code]\nrepository = "{shop.address}"\n')
+    made.alerts_channel = made.slack.add_channel("alerts")
+    made.monitor = made.slack.add_user("monitor", bot=True)
+    bot_id = made.slack.users[made.monitor]["profile"]["bot_id"]
+    made.configure(
+        f'[channels.code]\nrepository = "{shop.address}"\n'
+        f'[channels.alerts]\ntrigger = "bots"\nallowed_bots = ["{bot_id}"]\n'
+    )
     made.model.script = tasks.respond
     (made.folder / "tmp").mkdir()
     made.env |= github.env | {
         "PYTHONPATH": str(ROOT / "scripts"),
         "TMPDIR": str(made.folder / "tmp"),
-        "SLACK_CHANNEL_IDS": f"{made.channel},{made.code_channel}",
+        "SLACK_CHANNEL_IDS": f"{made.channel},{made.code_channel},{made.alerts_channel}",
+        "SLACK_TRIGGER_REACTIONS": work.EMOJI,
+        "SLACK_REQUESTS_PER_HOUR": "1000",
         "SLACK_FOLLOW_DAYS": f"{retention_seconds / DAY_SECONDS:f}",
         "SLACK_THREAD_HORIZON_HOURS": f"{retention_seconds / HOUR_SECONDS:f}",
     }
@@ -116,6 +124,7 @@ class Run:
             "requests": len(self._asked),
             "lost": len(set(self._asked) - set(answers)),
             "doubled": sum(len(posts) > 1 for posts in answers.values()),
+            "defects logged": len(self._world.defects),
             "threads pruned": log.count(" pruned "),
         }
 

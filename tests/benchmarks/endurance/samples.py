@@ -17,11 +17,11 @@ def of_processes(listener):
     held = Counter()
     for process in family(listener):
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
-            megabytes = process.memory_info().rss / 1e6
-            held["Listener, MB" if process is listener else "Its children, MB"] += megabytes
+            whose = "listener" if process is listener else "its children"
             held["Processes"] += 1
-            held["Threads"] += process.num_threads()
-            held["Descriptors"] += process.num_fds()
+            held[f"MB, {whose}"] += process.memory_info().rss / 1e6
+            held[f"Threads, {whose}"] += process.num_threads()
+            held[f"Descriptors, {whose}"] += process.num_fds()
     return held
 
 

@@ -1,16 +1,24 @@
 """The kinds of work that a team gives a listener. Each waits for its outcome and checks it."""
 
+import itertools
+import re
 import time
 
 from slack_listener.agent import failures
 from slack_listener.agent.events import Cause
 from slack_listener.threads import markers, wording
+from slack_listener.threads.request import reaction_id
 from tests.benchmarks.replies import requests_answered_by
 from tests.benchmarks.tasks import ANSWER, words_for
 from tests.support.listener import marker
 from tests.support.services import wait_until
 
 PATIENCE_SECONDS = 180
+EMOJI = "robot_face"
+# Alerts that differ only in a number are repeats, so these differ in their words.
+_SUBJECTS = itertools.cycle(
+    itertools.product(("search", "billing", "login", "mail", "upload", "report"), repeat=3)
+)
 
 
 class Visit:
@@ -108,4 +116,39 @@ def failure(visit):
     assert answer == failures.NOTICES[Cause.MODEL_DECLINED], answer
 
 
-KINDS = (question, shell, daemon, follow_up, approval, stop, files, pull_request, failure)
+def schedule(visit):
+    visit.do("schedule")
+    opening = visit.wait_for_post(lambda post: marker(post).startswith("schedule:"))["ts"]
+    visit.expect(opening)
+    assert visit.answer_to(opening) == ANSWER
+
+
+def memory(visit):
+    noted = visit.answer_to(visit.ask(f"!remember that {visit.user} deploys on Fridays"))
+    visit.do("question")
+    visit.answer_to(visit.ask(f"!forget {re.search(r'[0-9]+', noted)[0]}"))
+    assert f"{visit.user} deploys" not in visit.answer_to(visit.ask("!memory"))
+
+
+def alert(visit):
+    visit.channel, visit.user = visit.world.alerts_channel, visit.world.monitor
+    subject, answers = " ".join(next(_SUBJECTS)), []
+    for percent in (91, 95):
+        visit.root = None
+        visit.expect(visit.say(f"FIRING: the {subject} service is at {percent}%"))
+        answers.append(visit.answer_to(visit.root))
+    investigation, repeat = answers
+    assert (investigation, "/archives/" in repeat) == (ANSWER, True), answers
+
+
+def reaction(visit):
+    ts = visit.say("The deploy looks slow today.")
+    visit.world.slack.react(visit.channel, ts, visit.user, EMOJI)
+    visit.expect(reaction_id(ts))
+    assert visit.answer_to(reaction_id(ts)) == ANSWER
+
+
+KINDS = (
+    *(question, shell, daemon, follow_up, approval, stop, files, pull_request, failure),
+    *(schedule, memory, alert, reaction),
+)

@@ -6,6 +6,9 @@ from collections import Counter
 from functools import partial
 from statistics import median
 
+from slack_listener.schedules.schedule import MOST_IN_CHANNEL, Schedule, identify
+from slack_listener.schedules.store import Schedules
+from slack_listener.times import DAY_SECONDS
 from tests.benchmarks.processes import LISTEN, TICK, cost, median_cost, running
 from tests.benchmarks.tables import seconds, side_by_side, spread, tally
 from tests.benchmarks.world import world
@@ -14,6 +17,7 @@ from tests.support.runner import automation_service
 
 SCANS, WARM_TURNS, COLD_STARTS, COUNTED_TURNS = 11, 13, 3, 7
 WINDOW_SECONDS = 2.5
+SCHEDULES = 1000
 
 
 def scan():
@@ -27,6 +31,21 @@ def scan():
             cost(listener)
             spent = median_cost(cost(listener) for _ in range(SCANS))
         yield "1 channel" if channels == 1 else f"{channels} channels", str(spent)
+    with world(SCHEDULES // MOST_IN_CHANNEL, limits=False) as listener:
+        channels = f"{len(listener.channels)} channels"
+        cost(listener)
+        yield channels, str(median_cost(cost(listener) for _ in range(SCANS)))
+        _set_schedules(listener)
+        spent = median_cost(cost(listener) for _ in range(SCANS))
+        yield f"{channels}, with {SCHEDULES:,} schedules that are not due", str(spent)
+
+
+def _set_schedules(listener):
+    store, tomorrow = Schedules(listener.ledger.records), int(time.time() + DAY_SECONDS)
+    for n, channel in enumerate(listener.channels * MOST_IN_CHANNEL):
+        schedule = Schedule(identify(n), channel, "sum up", "UTC", "@daily", listener.requester)
+        store.add(schedule, tomorrow + n)
+    assert len(store.entries()) == SCHEDULES
 
 
 def warm():

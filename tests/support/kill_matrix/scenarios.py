@@ -5,7 +5,8 @@ from slack_listener.threads import wording
 from tests.support.backups import Backup
 from tests.support.kill_matrix import victims
 from tests.support.kill_matrix.trial import ANSWER
-from tests.support.listener import run
+from tests.support.listener import marker, run
+from tests.support.timetable import Timetable
 
 GITHUB_STEPS = ("repos.get", "pulls.list", "push", "pulls.create", "pulls.update")
 
@@ -59,6 +60,49 @@ def upload(trial):
     shared = [(each.thread_ts, each.name, each.content) for each in listener.slack.uploads]
     assert shared == [(ts, "report.txt", b"figures\n")]
     return ts
+
+
+def one_off(trial):
+    timetable = Timetable(trial.listener)
+    timetable.script(prompt="look at the deploy", in_minutes=20)
+    trial.finish(ts := trial.listener.ask())
+    if _was_set(timetable, trial.answers(ts)):
+        before = trial.answers(ts)
+        timetable.wait_until_due()
+        trial.settle(lambda: trial.answers(ts) != before)
+        trial.settle(lambda: not timetable.stored())  # One more tick, which must repeat nothing.
+        assert [each["thread_ts"] for each in timetable.posts()] == [ts]
+        assert trial.answers(ts) == [*before, "Checked."]
+    return ts
+
+
+def recurring(trial):
+    listener, trial.is_armed = trial.listener, False
+    timetable = Timetable(listener)
+    timetable.script(prompt="look at the deploy", cron="@daily")
+    ts = listener.ask()
+    trial.tick_until(lambda: listener.answers(ts))
+    trial.is_armed = True
+    listener.reply(ts, "!approve")
+    trial.finish(ts, answers=2)
+    if _was_set(timetable, trial.answers(ts)[1:]):
+        for runs in ([["Checked."]], [["Checked."]] * 2):
+            timetable.wait_until_due()
+            trial.settle(lambda runs=runs: sum(map(len, timetable.runs())) >= len(runs))
+            assert timetable.runs() == runs
+            trial.is_armed = False
+        for opening in timetable.posts():
+            assert "card:open" not in map(marker, listener.posts(opening["ts"]))
+    return ts
+
+
+def _was_set(timetable, said):
+    """It is set once and confirmed once, or else the thread is warned that a step was cut off."""
+    *confirmations, answer = said
+    assert len(confirmations) == len(timetable.stored()) <= 1, said
+    warned = f"{wording.INTERRUPTED}\n\nSet."
+    assert answer == warned or (answer == "Set." and confirmations), said
+    return bool(confirmations)
 
 
 def after_restore(trial):

@@ -132,14 +132,11 @@ class Trial:
         return list(self.listener.state_dir.glob("threads/*/work"))
 
     def finish(self, ts, answers=1):
-        listener = self.listener
-        self.tick_until(
-            lambda: (
-                self._has_recovered
-                and len(listener.answers(ts)) >= answers
-                and not listener.ledger.open_claims()
-            )
-        )
+        self.settle(lambda: len(self.listener.answers(ts)) >= answers)
+
+    def settle(self, is_done):
+        ledger = self.listener.ledger
+        self.tick_until(lambda: self._has_recovered and is_done() and not ledger.open_claims())
 
     def _run_tick(self):
         ours, theirs = processes.Pipe()

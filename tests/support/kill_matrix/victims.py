@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.support.agent_process import kill_agent_process, kill_sandbox, processes_in
+from tests.support.agent_process import kill_agent_process, kill_sandbox, sandboxed_folders
 from tests.support.ticks import exit_code
 
 AGENT_STEPS = ("model call", "command")
@@ -25,7 +25,7 @@ def _kill_sandbox(trial):
 
 
 def _has_sandbox(trial, step):
-    return step in AGENT_STEPS and any(map(processes_in, trial.work_folders))
+    return step in AGENT_STEPS and sandboxed_folders(trial.listener.state_dir)
 
 
 TICK = Victim(lambda trial, step: True, _kill_tick, AGENT_STEPS)
