@@ -7,7 +7,6 @@ It is just before the hourly upkeep at the end of a day, when the most is yet to
 import random
 import time
 from contextlib import closing
-from itertools import batched
 from pathlib import Path
 
 from slack_listener.agent.events import Usage
@@ -23,6 +22,7 @@ from slack_listener.times import DAY_SECONDS, day, timestamp
 from tests.benchmarks.processes import TICK, cost, median_cost
 from tests.benchmarks.tables import run_parts
 from tests.benchmarks.world import world
+from tests.support.past import copy_into
 from tests.support.runner import automation_service
 
 DAYS, AUDIT_DAYS, TURNS_A_DAY, ACTIONS = 365, 90, 1000, 5
@@ -65,10 +65,9 @@ def _measure(listener, store, where):
     yield row("One scan, with nothing on record")
     with closing(SqliteStore(Path(":memory:"))) as year:
         _fill(year, users, listener.channels)
-        records = [(key, year.get(key)) for key in year.keys("")]
-    _copy(records, store)
-    megabytes = sum(len(value) for _, value in records) / 1e6
-    yield f"Stored: {len(records):,} keys, {megabytes:.0f} MB before compression", "", ""
+        copy_into(store, year)
+        sizes = [len(year.get(key)) for key in year.keys("")]
+    yield f"Stored: {len(sizes):,} keys, {sum(sizes) / 1e6:.0f} MB before compression", "", ""
     yield row("One scan")
     commands = [["usage", "--since", "1y", "--by", by] for by in ("day", "user", "channel")]
     commands += [["usage", "--since", "1y", "--by", "user", "--json"], ["audit"]]
@@ -114,15 +113,6 @@ def _turn(chance):
             f"terminal: grep -rn {name()} src/{name()} | head -{chance.randrange(99)}",
         )
     yield Kind.ENDED, f"answered · {ACTIONS} steps · {chance.randrange(90)} s · $0.25"
-
-
-def _copy(records, store):
-    """Small ones go many at a time, as one call a key would take minutes."""
-    for batch in batched((each for each in records if len(each[1]) < 10_000), 90):
-        store.put(*batch[0], *batch[1:])
-    for key, value in records:
-        if len(value) >= 10_000:
-            store.put(key, value)
 
 
 def main(arguments):

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from itertools import batched
 from pathlib import Path
 
 from slack_listener.agent.events import Usage
@@ -10,6 +11,7 @@ from slack_listener.clock import Clock
 from slack_listener.slack.message import Message
 from slack_listener.sources.polling.cursors import ThreadCursor
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.state.store import SMALL_BYTES
 from slack_listener.threads import following, turns
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
@@ -51,10 +53,12 @@ def follow(listener, store):
 
 def copy_into(kv, store):
     """In batches, as one call a key would take minutes."""
-    keys = store.keys("")
-    for start in range(0, len(keys), 100):
-        batch = keys[start : start + 100]
-        kv._write([{"op": "set", "key": key, "value": store.get(key).decode()} for key in batch])
+    records = [(key, store.get(key)) for key in store.keys("")]
+    for first, *others in batched((each for each in records if len(each[1]) < SMALL_BYTES), 100):
+        kv.put(*first, *others)
+    for key, value in records:
+        if len(value) >= SMALL_BYTES:
+            kv.put(key, value)
 
 
 def _finish(ledger, message):
@@ -62,7 +66,7 @@ def _finish(ledger, message):
     request = Request(message.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), at)
     ledger.is_first_copy(message)
     if time.time() - at < 3 * HOUR_SECONDS:  # Older counts would be pruned, and are slow to make.
-        ledger.rates.count(message)
+        ledger.rates.note_turn(request)
     begun = turns.begin(following.notice(Thread(key), request, at), [request], at)
     charged = turns.charge(
         turns.replace_conversation(begun, Conversation(str(uuid.uuid4()))), Usage(0.01, 100), at

@@ -56,7 +56,7 @@ class AuditLog:
         return {self._pages.new_key(date, page): page for date, page in pages.items()}
 
     def read(self, since: float = 0, user: str = "", channel: str = "") -> Iterator[Entry]:
-        """Oldest first. Only one day's entries are in memory at a time."""
+        """Oldest first. Only a few days' entries are in memory at a time."""
 
         def is_wanted(label: str) -> bool:
             its_user, _, its_channel = label.partition(" ")

@@ -9,15 +9,17 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import batched, groupby
 
 import msgspec
 
+from slack_listener import background
 from slack_listener.state.records import Records
 from slack_listener.state.store import SMALL_BYTES
 
 FULL_BYTES = 1_000_000  # A page of this size is not merged again.
 MERGED_AT_ONCE = 50
+PERIODS_AT_ONCE = 4  # They are read side by side, as the store may be far away.
 
 
 class Pages[T]:
@@ -41,9 +43,9 @@ class Pages[T]:
 
     def read(self, first_period: str) -> Iterator[list[T]]:
         """The pages of each period from this one on, oldest period first."""
-        for period, keys in self._by_period().items():
-            if period >= first_period:
-                yield self._read_period(period, keys)
+        wanted = (each for each in self._by_period().items() if each[0] >= first_period)
+        for periods in batched(wanted, PERIODS_AT_ONCE):
+            yield from background.map_all("pages", lambda each: self._read_period(*each), periods)
 
     def upkeep(self, first_period: str) -> Iterator[Callable[[], None]]:
         """The steps that delete earlier periods, and merge the pages of each later one."""
@@ -60,10 +62,13 @@ class Pages[T]:
         keys = self._records.keys(f"{self._kind}:")
         return {period: list(found) for period, found in groupby(keys, _period)}
 
+    def _get(self, key: str) -> T | None:
+        return self._records.get(key, self._shape)
+
     def _read_period(self, period: str, keys: list[str]) -> list[T]:
         pages: dict[str, T | None] = {}
         while keys:
-            found = {key: self._records.get(key, self._shape) for key in keys}
+            found = dict(zip(keys, background.map_all("page", self._get, keys), strict=True))
             pages |= found
             was_replaced = any(page is None for page in found.values())
             listed = self._records.keys(f"{self._kind}:{period}:") if was_replaced else []
@@ -71,8 +76,7 @@ class Pages[T]:
         return [page for page in pages.values() if page is not None]
 
     def _replace(self, period: str, keys: list[str]) -> None:
-        found = (self._records.get(key, self._shape) for key in keys)
-        pages = [page for page in found if page is not None]
+        pages = [page for page in map(self._get, keys) if page is not None]
         if not pages:
             return
         merged = self._merge(pages)
