@@ -1,11 +1,15 @@
 """Approving the rest of a turn, others' remarks, user groups, and what a question shows."""
 
 import pytest
+from msgspec.structs import replace
 
 from slack_listener.agent import events, pending
+from slack_listener.approvals import decisions
 from slack_listener.approvals.description import describe
 from slack_listener.commands import decide
 from slack_listener.simulator import Call, Reply, steps
+from slack_listener.thread_key import ThreadKey
+from slack_listener.threads.request import Scheduled
 from tests.promise.test_restore import Backup
 from tests.support.listener import run
 
@@ -113,6 +117,17 @@ def test_anothers_remark_waits_and_shares_the_answer(listener, slack, model, dec
     assert (ran(listener, ts), listener.answers(ts)[1:]) == (expected, ["Done."])
     assert "mind the cache" in model.prompts[-1].last_user
     assert listener.record(ts).finished(remark) and listener.ledger.open_claims() == {}
+
+
+def test_schedules_run_is_no_reply_of_its_creators(listener, model):
+    model.script = steps(risky("one"), "Done.")
+    ts = asked(listener)
+    thread = listener.record(ts)
+    [first] = listener.ledger.claims(ThreadKey(listener.channel, ts))
+    reply = replace(first, id=f"{ts}-later")
+    assert decisions.take_reply(thread, reply).approval is None
+    due = replace(reply, scheduled=Scheduled(1, "Report.", is_recurring=False))
+    assert decisions.take_reply(thread, due).approval == thread.approval
 
 
 def test_person_takes_over_a_bots_question_by_replying(listener, slack, model):

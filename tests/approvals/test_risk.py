@@ -265,7 +265,6 @@ def test_a_call_that_outlasts_the_turn_asks_unless_its_tool_is_listed(level, is_
         outlasts_turn=lambda call: "every" in call.arguments,
     )
     recurring = [Call("1", "schedule", {"every": "day"}, "LOW")]
-    assert policy.name != "never"
     assert policy.asks(recurring)
     assert not policy.asks([Call("1", "schedule", {"at": "noon"}, "LOW")])
     assert not policy._replace(never_ask=("schedule",)).asks(recurring)

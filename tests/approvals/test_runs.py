@@ -47,7 +47,7 @@ def here_document(reader, text, quote):
 # Each takes a script, and gives one that runs it, or that only holds it as text.
 SETTINGS = [
     lambda script: f"( {script}\n)",
-    lambda script: f"time {{ {script}\n}} | :",
+    lambda script: f":; time {{ {script}\n}} | :",
     lambda script: f': "a $( {script}\n)"',
     lambda script: f': ${{none:-"}}$( {script}\n)"}}',
     lambda script: ": `" + re.sub(r"[`\\$]", r"\\\g<0>", script) + "\n`",

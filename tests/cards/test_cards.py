@@ -279,6 +279,8 @@ def test_title_is_the_summary_and_the_command_shows_once_as_its_detail(
         ("grep x file", 1, "complete"),
         ("cd src && git log | rg -n $(cat name) 2>/dev/null", 1, "complete"),
         ("git grep x; grep y z", 1, "complete"),
+        ("git -C repository --no-pager grep x; /usr/bin/grep y z", 1, "complete"),
+        ("git commit -m grep", 1, "error"),
         ("grep x missing", 2, "error"),
         ("pytest && grep x log", 1, "error"),
         ("grep x file | python check.py", 1, "error"),

@@ -60,12 +60,15 @@ def decide_by_reactions(
 
 
 def take_reply(thread: Thread, request: Request) -> Thread:
-    """A decider's reply declines the action. Anyone else's is read once it has been decided."""
+    """A decider's reply declines the action. Any other request is read once it is decided.
+
+    A schedule's run comes in its creator's name, but is no reply of theirs.
+    """
     approval = thread.approval
     if approval is None:
         return thread
     takes_over = not (approval.deciders or request.decision.from_bot)
-    if not (takes_over or is_from_decider(approval, request)):
+    if request.scheduled or not (takes_over or is_from_decider(approval, request)):
         return turns.join(thread, [request])
     reason = "It was not approved: a new message came instead. Read it first."
     return settle(thread, f"❌ Not done: <@{request.message.user}> replied instead.", reason)

@@ -32,7 +32,7 @@ class ApprovalPolicy(NamedTuple):
         """The level at which a back end must stop for a judgement."""
         if not self._asks_only_as_listed:
             return self.level
-        return "risky" if self.always_ask or self.outlasts_turn else "never"
+        return "risky" if self.always_ask else "never"
 
     @property
     def _asks_only_as_listed(self) -> bool:

@@ -46,11 +46,8 @@ class ApprovalWatcher:
         except Unavailable:
             return  # The next look reads them.
         else:
-            self._apply(
-                partial(
-                    decisions.decide_by_reactions, reactions=reactions, groups_of=groups.__getitem__
-                )
-            )
+            decide = decisions.decide_by_reactions
+            self._apply(partial(decide, reactions=reactions, groups_of=groups.__getitem__))
 
     def reconcile_buttons(self) -> None:
         """A button is shown only while a tick can receive its click."""

@@ -55,10 +55,20 @@ def is_search(call: Call) -> bool:
     if call.tool != "terminal" or len(text) > SEARCH_CHARACTERS:
         return False
     try:
-        commands = [x for x in shell_syntax.commands_in(text) if x.words and not x.is_nested]
+        found = shell_syntax.commands_in(text)
     except shell_syntax.Unreadable:
         return False
+    commands = [each for each in found if each.words and not each.is_nested]
     # A pipeline's exit code is that of its last command.
     ends = [each for each, after in pairwise(commands) if not after.is_piped] + commands[-1:]
     deciding = [each.words for each in ends if each.words[0] not in ("cd", "echo")]
-    return bool(deciding) and all(x[0] in _SEARCHES or x[:2] == ["git", "grep"] for x in deciding)
+    return bool(deciding) and all(map(_searches, deciding))
+
+
+def _searches(words: list[str]) -> bool:
+    """Git's own options, such as `-C folder`, may come before its `grep`."""
+    program = words[0].rpartition("/")[2]
+    if program != "git":
+        return program in _SEARCHES
+    verbs = (word for before, word in pairwise(words) if word[:1] != "-" and before != "-C")
+    return next(verbs, "") == "grep"

@@ -10,8 +10,9 @@ from slack_listener import background, logs
 from slack_listener.cards import card as cards
 from slack_listener.cards.budget import CardBudget
 from slack_listener.cards.card import Card
+from slack_listener.cards.remover import CardRemover, is_shut_out
 from slack_listener.cards.views import ENDED_MARKER, OPEN_MARKER, Placeholder, Stream
-from slack_listener.clock import TOLERANCE_SECONDS, Clock
+from slack_listener.clock import Clock
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.slack.client import Refused, Throttled, Uncertain
 from slack_listener.slack.posting import ThreadGone
@@ -21,8 +22,6 @@ from slack_listener.threads.request import request_time
 from slack_listener.threads.thread import Turn
 
 DELAY_SECONDS = 0.15
-_STREAM_CLOSED = {"message_not_in_streaming_state", "stopped_by_user", "message_not_found"}
-_SHUT_OUT = {"not_in_channel", "channel_not_found", "is_archived"}
 _POSTS_KEPT_FOR_ANSWERS = 3
 _STEP_SECONDS = 0.05
 _TRIES = 4
@@ -70,7 +69,7 @@ class CardUpdater:
         self._drawn: Card | None = None
         self._drawn_at = 0.0
         self._strays_since = 0.0
-        self._interim: dict[str, str] = {}  # By marker, these are cards that it has left itself.
+        self._remover = CardRemover(slack, budget, thread)
         self._lock = threading.Lock()
         self.is_busy = False
 
@@ -111,25 +110,30 @@ class CardUpdater:
             except Throttled as limit:
                 time.sleep(min(max(limit.retry_seconds, _STEP_SECONDS), 1))
             except Exception as error:  # A card is decoration, whatever went wrong with it.
-                if not (isinstance(error, Unavailable | SetupError) or self._must_return(error)):
-                    logs.warning("card_given_up", thread=self._thread, error=repr(error))
-                    self._give_up()
-                    continue
-                logs.warning("card_delayed", thread=self._thread, error=error)
-                failures += 1 if isinstance(error, Unavailable) else _TRIES
-                time.sleep(
-                    min(0.25 * 2**failures, 10) if self._is_in_turn or failures < _TRIES else 0
-                )
+                failures = self._recover(error, failures)
 
-    def _must_return(self, error: Exception) -> bool:
+    def _recover(self, error: Exception, failures: int) -> int:
+        """Give the card up, or wait for the next try. Returns the new count of failures."""
+        if not (isinstance(error, Unavailable | SetupError) or self._may_be_let_back(error)):
+            logs.warning("card_given_up", thread=self._thread, error=repr(error))
+            self._give_up()
+            return failures
+        logs.warning("card_delayed", thread=self._thread, error=error)
+        failures += 1 if isinstance(error, Unavailable) else _TRIES
+        if self._is_in_turn or failures < _TRIES:
+            time.sleep(min(0.25 * 2**failures, 10))
+        return failures
+
+    def _may_be_let_back(self, error: Exception) -> bool:
         """Whether a card may be open in a channel that the bot may yet be let back into."""
-        return _is_shut_out(error) and bool(self._view or self._strays_since)
+        return is_shut_out(error) and bool(self._view or self._strays_since)
 
     @property
     def _is_in_turn(self) -> bool:
         return any(not each.card.ended for each in self._messages.copy())
 
     def _carries_on(self, failures: int) -> bool:
+        """A failing card is tried for as long as its turn lasts, and a few times after that."""
         with self._lock:
             wanted = not self.is_clean and (self._is_in_turn or failures < _TRIES)
             self.is_busy = wanted and self._may_write()
@@ -152,12 +156,14 @@ class CardUpdater:
 
     def _step(self) -> None:
         if self._strays_since:
-            self._remove_strays()
+            self._remover.remove_open(self._strays_since)
+            self._strays_since = 0.0
             return
         message = self._messages[0]
         card, now = message.card, self._clock.steady()
         if message.replaces:
-            self._remove_interim(message)
+            self._remover.remove_marked(message.interim_marker, request_time(message.lead))
+            message.replaces, message.has_replaced = False, True
         elif card.ended:
             self._finish(message, card)
             self._next_message()
@@ -216,11 +222,11 @@ class CardUpdater:
     def _roll_over(self, message: CardMessage) -> None:
         assert self._view
         ts = self._view.ts
-        self._stop(ts)
+        self._remover.stop_stream(ts)
         # A new stream is begun only if there will be a call left to close each open one.
         can_close = self._budget.methods["chat.stopStream"].room() > len(self._budget.in_use)
         if message.recipient and can_close:
-            self._delete(ts)
+            self._remover.delete(ts)
             self._view = None
         else:
             self._view, self._drawn = Placeholder(self._slack.poster, self._thread, ts), None
@@ -233,7 +239,7 @@ class CardUpdater:
         if view is None:
             return
         if card.goes_on and card.steps:
-            self._interim[marker] = view.ts
+            self._remover.remember(marker, view.ts)
         if isinstance(view, Stream):
             if card.steps and view.can_show(card, self._clock.steady()):
                 self._budget.spend("chat.stopStream")
@@ -242,52 +248,10 @@ class CardUpdater:
                     return
                 except Refused as refusal:
                     logs.info("stream_closed_early", thread=self._thread, code=refusal.code)
-            self._stop(view.ts)
+            self._remover.stop_stream(view.ts)
             view = self._view = Placeholder(self._slack.poster, self._thread, view.ts)
         if card.steps:
             self._budget.spend(view.method)
             view.draw(card, marker)
         else:
-            self._delete(view.ts)
-
-    def _remove_interim(self, message: CardMessage) -> None:
-        """Slack can leave a new post out of a read, so one of our own is not looked for."""
-        marker, me = message.interim_marker, self._slack.directory.me
-        if marker in self._interim:
-            found = [self._interim[marker]]
-        else:
-            posts = self._slack.reader.thread(self._thread, request_time(message.lead))
-            found = [each.ts for each in posts if me.wrote(each) and each.marker == marker]
-        for ts in found:
-            self._delete(ts)
-        self._interim.pop(marker, None)
-        message.replaces, message.has_replaced = False, True
-
-    def _remove_strays(self) -> None:
-        me = self._slack.directory.me
-        found = self._slack.reader.thread(self._thread, self._strays_since - TOLERANCE_SECONDS)
-        for post in filter(me.wrote, found):
-            is_stream = post.is_plan and not post.marker  # An open stream can carry no marker.
-            if is_stream:
-                self._stop(post.ts)
-            if is_stream or post.marker == OPEN_MARKER:
-                self._delete(post.ts)
-        self._strays_since = 0.0
-
-    def _stop(self, ts: str) -> None:
-        self._budget.spend("chat.stopStream")
-        try:
-            self._slack.client.call("chat.stopStream", channel=self._thread.channel, ts=ts)
-        except Refused as refusal:
-            if _is_shut_out(refusal):
-                raise
-            if refusal.code not in _STREAM_CLOSED:
-                logs.warning("stream_not_stopped", thread=self._thread, code=refusal.code)
-
-    def _delete(self, ts: str) -> None:
-        self._budget.spend("chat.delete")
-        self._slack.poster.delete(self._thread.channel, ts)
-
-
-def _is_shut_out(error: Exception) -> bool:
-    return isinstance(error, Refused) and error.code in _SHUT_OUT
+            self._remover.delete(view.ts)

@@ -191,3 +191,12 @@ def test_hosts_that_it_tries_are_reported_and_do_not_crowd_out_its_error(team):
     [failure] = turn.seen(SetUpFailed)
     assert "No compiler." in failure.last_lines
     assert "AGENT_NETWORK" in failure.last_lines
+
+
+@pytest.mark.parametrize(
+    ("option", "author"),
+    [("pull.rebase true", "agent@localhost"), ("user.email bot@example.org", "bot@example.org")],
+)
+def test_agent_can_commit_after_a_set_up_that_configures_git(team, option, author):
+    show = "cd repository && git commit -q --allow-empty -m a && git log -1 --format=%ae"
+    assert team.run(show, setup=f"git config --global {option}") == author

@@ -28,7 +28,7 @@ def test_file_is_created_edited_viewed_and_restored(open_box, isolation):
     assert box.edit("view", path, view_range=[2, -1]).text.endswith("\n     2\tone\n     3\t\t2")
     for expected in (b"one\n\t2\n", b"one\n\ttwo\n"):
         box.edit("undo_edit", path)
-        assert box.read(path, 100) == expected
+        assert (box.folder.work / "new/-it's $(a) file").read_bytes() == expected
     assert box.edit("undo_edit", path).is_error
 
 

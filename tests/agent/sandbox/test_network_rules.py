@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from slack_listener.agent.sandbox.network import request
 from slack_listener.agent.sandbox.network.connect import upstream_for
 from slack_listener.agent.sandbox.network.rules import Destination, Rules
-from slack_listener.settings import values
+from slack_listener.settings import network
 
 PUBLIC = "93.184.216.34"
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
 
 def rules(setting):
-    return Rules.parse(values.network(setting))
+    return Rules.parse(network.read(setting))
 
 
 def allows(setting, host, address, port=443, is_own=False):

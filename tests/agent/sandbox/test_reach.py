@@ -188,10 +188,11 @@ def test_sandbox_that_cannot_start_says_why(box):
         box.run("true")
 
 
-def test_server_outlives_an_interrupt_and_a_missing_one_says_so(open_box, isolation):
+def test_server_outlives_a_reset_and_a_missing_one_says_so(open_box, isolation):
     box = open_box(isolation)
     server, missing = box.spawn(["cat"]), box.spawn(["no-such-program"])
-    box.interrupt()
+    box.run("true")
+    box.run("", reset=True)
     server.stdin.write(b"echo\n")
     assert server.stdout.readline() == b"echo\n"
     assert missing.wait(60) == 127 and "not found" in missing.errors()

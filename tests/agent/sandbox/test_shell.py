@@ -180,20 +180,16 @@ def test_reset_ends_everything_and_starts_afresh(open_box, isolation):
     assert not running(sleep)
 
 
-@pytest.mark.parametrize("verb", ["interrupt", "close"])
-def test_running_command_can_be_ended_from_another_thread(open_box, isolation, verb):
+def test_running_command_can_be_ended_from_another_thread(open_box, isolation):
     box, sleep = open_box(isolation), unique_sleep()
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(box.run, f"trap '' INT TERM; setsid {sleep} & {sleep}", timeout=600)
         wait_until(lambda: running(sleep) == 2, "both to start")
-        getattr(box, verb)()
+        box.close()
         assert not running(sleep)
         assert waiting.result(60).exit_code == 137
-    if verb == "interrupt":
-        assert box.run("echo again").output == "again"
-    else:
-        with pytest.raises(SandboxFailed, match="closed"):
-            box.run("true")
+    with pytest.raises(SandboxFailed, match="closed"):
+        box.run("true")
 
 
 def test_bad_calls_are_refused_with_the_reason(box):

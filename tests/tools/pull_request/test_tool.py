@@ -6,8 +6,9 @@ import pytest
 
 from slack_listener.findings import as_lines
 from slack_listener.settings import load
+from slack_listener.simulator import Call
 from slack_listener.tools.pull_request.tool import PULL_REQUEST
-from tests.support.pull_requests import commit, propose
+from tests.support.pull_requests import commit, in_checkout, propose
 
 
 def check(listener, **changes):
@@ -24,10 +25,23 @@ def test_channel_can_turn_it_off(thread, listener, model, slack):
     assert ["pull_request" in each.tools for each in model.prompts] == [True, False]
 
 
-@pytest.mark.parametrize("change", [{"AGENT_REPOSITORY": ""}, {"AGENT_BACKEND": "server"}])
-def test_it_needs_a_repository_and_the_embedded_agent(listener, shop, change):
+def test_it_needs_a_repository(listener, shop):
     assert PULL_REQUEST.is_offered(load(listener.env), None)
-    assert not PULL_REQUEST.is_offered(load(listener.env | change), None)
+    assert not PULL_REQUEST.is_offered(load(listener.env | {"AGENT_REPOSITORY": ""}), None)
+
+
+@pytest.mark.xdist_group("runner")
+def test_it_works_on_an_agent_server(thread, listener, shop, github, runner):
+    listener.env |= runner.as_backend | {"AGENT_SECRETS": "GITHUB_TOKEN"}  # The server clones.
+    identity = in_checkout("git config user.name A && git config user.email a@example.org")
+
+    def proposal(prompt):
+        return Call(prompt.tool("pull_request"), title="Fix it", body="Why.")
+
+    thread.begin(identity, commit("first"), proposal)
+    listener.tick()
+    assert [each["title"] for each in github.pulls] == ["Fix it"]
+    assert shop.git("diff", "--name-only", "main", thread.branch) == "first"
 
 
 @pytest.mark.parametrize(
@@ -50,7 +64,7 @@ def test_doctor_tries_the_push_and_the_api_and_writes_nothing(listener, shop, gi
     before = shop.refs
     assert check(listener).startswith("ok ")
     assert check(listener, AGENT_PULL_REQUESTS="false") == ""
-    assert "not offered on an agent-server" in check(listener, AGENT_BACKEND="server")
+    assert check(listener, AGENT_BACKEND="server").startswith("ok ")
     assert "cannot push" in check(listener, GITHUB_TOKEN="expired-token")
     github.hooks.append(lambda phase, call, _: "403" if call == "pulls.list" else None)
     assert check(listener).startswith("FAIL")

@@ -49,8 +49,8 @@ class Commits(NamedTuple):
     """All of it is the agent's word. Only what git accepts from the bundle can be trusted."""
 
     head: str
-    is_dirty: bool  # Whether any change, or any untracked file, is not committed.
-    bundle: bytes  # Its one ref is HEAD. Empty if there is no commit beyond the base branch.
+    is_dirty: bool  # Some change, or some untracked file, is not committed.
+    bundle: bytes  # Its one ref is HEAD. It is empty if no commit is beyond the base branch.
 
 
 class Diff(NamedTuple):

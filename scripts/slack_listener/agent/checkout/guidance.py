@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from slack_listener.agent.checkout.mirrors import Head, Heads, Mirrors, fetch_address
 from slack_listener.agent.checkout.repositories import Repository
 
-TEXT_BYTES = 32_000  # Of one file, and of all that is shown whole for one repository.
+TEXT_BYTES = 32_000  # It limits one file, and all that is shown whole for one repository.
 MOST_SKILLS = 100
 DESCRIPTION_CHARACTERS = 500
 

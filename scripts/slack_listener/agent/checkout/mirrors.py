@@ -10,7 +10,7 @@ from slack_listener.agent.checkout.repositories import CheckoutFailed, Repositor
 from slack_listener.agent.checkout.shell import GIT_SECONDS, OUTPUT_BYTES, Output, Shell
 from slack_listener.agent.folders import SandboxFolder
 
-REFRESH_SECONDS = 20  # The longest that a thread which has its clone waits for new commits.
+REFRESH_SECONDS = 20  # A thread that has its clone waits at most this long for new commits.
 
 _CACHES = "repositories"
 
@@ -67,7 +67,7 @@ find "$caches" -mindepth 1 -maxdepth 1 -mmin +"$minutes" -exec flock -n {} rm -r
 
 class Head(NamedTuple):
     branch: str
-    commit: str  # Empty in a repository that has no commit yet.
+    commit: str  # It is empty in a repository that has no commit yet.
 
 
 type Heads = Mapping[Repository, Head]

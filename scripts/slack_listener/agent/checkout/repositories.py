@@ -16,8 +16,8 @@ class CheckoutFailed(Exception):
 
 class Repository(Struct, frozen=True):
     address: str
-    branch: str = ""  # Empty for the repository's default.
-    folder: str = LONE_FOLDER  # In the working directory.
+    branch: str = ""  # It is empty for the repository's default.
+    folder: str = LONE_FOLDER  # It lies in the working directory.
 
 
 def repositories_of(settings: Settings) -> tuple[Repository, ...]:

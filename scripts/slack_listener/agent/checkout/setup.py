@@ -17,6 +17,7 @@ SCRIPT = ".openhands/setup.sh"
 LIMIT_SECONDS = 1200  # It leaves the agent a third of a turn's usual time.
 LAST_LINES = 20
 LAST_CHARACTERS = 2000
+SHORTEST_MASKED_LINE = 6
 
 _HAS_SCRIPT = f'git ls-tree --name-only "$commit" -- {SCRIPT}'
 
@@ -35,7 +36,7 @@ git ls-files -z --others --exclude-standard --directory --no-empty-directory |
 
 
 class Step(NamedTuple):
-    folder: str  # Where it runs, in the working directory.
+    folder: str  # The command runs here, within the working directory.
     command: str
 
 
@@ -100,9 +101,11 @@ class SetUp:
 
 def _last_lines(result: Output, notes: Iterable[str], secrets: Iterable[str]) -> str:
     written = result.stderr.encode()
-    if len(written) > ERROR_BYTES // 2:  # It may begin with half a secret, which no mask knows.
+    # Long output may have been cut, and then begin with half a secret, which no mask knows.
+    if len(written) > ERROR_BYTES // 2:
         written = b"".join(written.split(maxsplit=1)[1:])
-    mask = Mask(line for each in secrets for line in each.splitlines() if len(line) >= 6)
+    secret_lines = (line for each in secrets for line in each.splitlines())
+    mask = Mask(line for line in secret_lines if len(line) >= SHORTEST_MASKED_LINE)
     lines = [*output.plain(written).splitlines(), *notes][-LAST_LINES:]
     is_late = result.exit_code == OUT_OF_TIME
     ending = "[it ran out of time]" if is_late else f"[exit code {result.exit_code}]"

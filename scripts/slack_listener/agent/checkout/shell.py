@@ -10,14 +10,14 @@ from slack_listener.agent.checkout.repositories import CheckoutFailed
 
 GIT_SECONDS = 900
 OUTPUT_BYTES = 50_000_000
-OUT_OF_TIME = 124  # The exit code, as `timeout` gives it.
+OUT_OF_TIME = 124  # This is the exit code that `timeout` gives.
 CANCELLED = "it was cancelled"
 
 
 class Output(NamedTuple):
     exit_code: int
     stdout: bytes
-    stderr: str  # Only its end.
+    stderr: str  # Only its end is kept.
 
     def checked(self) -> bytes:
         if self.exit_code == OUT_OF_TIME:

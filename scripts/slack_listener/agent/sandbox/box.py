@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from slack_listener.agent.sandbox import files
 from slack_listener.agent.sandbox.editor import Edit, Editor, EditResult
 from slack_listener.agent.sandbox.instance import Instance
 from slack_listener.agent.sandbox.processes import Process, SandboxFailed
@@ -47,10 +46,14 @@ class Sandbox:
         self._directory = directory
         self._tools: _Tools | None = None
         self._is_closed = False
-        self._interrupts = 0
         self._starting = threading.Lock()
         self._running = threading.Lock()
         self._editing = threading.Lock()
+
+    @property
+    def has_started(self) -> bool:
+        """If so, a `SandboxFailed` means that it has gone since, and a new one may well work."""
+        return self._tools is not None
 
     def run(
         self,
@@ -59,15 +62,9 @@ class Sandbox:
         timeout: float | None = None,
         reset: bool = False,
     ) -> CommandResult:
-        interrupts = self._interrupts
         with self._running:
-            shell = self._started().shell
-            return shell.run(
-                command,
-                is_input=is_input,
-                timeout=timeout,
-                reset=reset,
-                is_interrupted=lambda: self._interrupts != interrupts,
+            return self._started().shell.run(
+                command, is_input=is_input, timeout=timeout, reset=reset
             )
 
     def edit(self, command: str, path: str, **arguments: Any) -> EditResult:
@@ -77,10 +74,6 @@ class Sandbox:
             result = editor.apply(Edit(command, path, **arguments))
         notes = (f"[{note}]" for note in instance.notes.take())
         return replace(result, text="\n".join((result.text, *notes)))
-
-    def read(self, path: str, limit_bytes: int) -> bytes:
-        """A file, by the agent's name for it. Raises OSError."""
-        return files.read(self._started().instance, path, limit_bytes)
 
     def spawn(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, directory: str = ""
@@ -96,12 +89,6 @@ class Sandbox:
         with self._running, suppress(SandboxFailed):
             if self._tools and not self._is_closed:
                 self._tools.shell.keep_variables(self._environment)
-
-    def interrupt(self) -> None:
-        """End the running command, and all that commands have left running."""
-        self._interrupts += 1
-        if self._tools:
-            self._tools.instance.end_commands()
 
     def close(self) -> None:
         """Every process inside has gone when this returns."""
@@ -125,7 +112,6 @@ class Sandbox:
                     instance = self._start()
                 except OSError as error:
                     raise SandboxFailed(f"the sandbox could not start: {error}") from error
-                self._tools = _Tools(
-                    instance, Shell(instance, self._directory, self._resumes), Editor(instance)
-                )
+                shell = Shell(instance, self._directory, self._resumes)
+                self._tools = _Tools(instance, shell, Editor(instance))
             return self._tools

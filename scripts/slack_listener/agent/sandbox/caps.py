@@ -17,7 +17,7 @@ LOOK_SECONDS = 0.1
 # Near the reserve, free space is read often enough to catch a writer this fast.
 FASTEST_BYTES_PER_SECOND = 10_000_000_000
 SHORTEST_PAUSE_SECONDS = 0.005
-FIRST_COUNT_SECONDS = 0.25  # The longest that the first command waits for files to be counted.
+FIRST_COUNT_SECONDS = 0.25  # The first command waits at most this long for a count of the files.
 
 
 class Breach(NamedTuple):

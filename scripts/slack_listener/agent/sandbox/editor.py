@@ -61,7 +61,7 @@ class _Refused(Exception):
 class Editor:
     def __init__(self, instance: Instance) -> None:
         self._instance = instance
-        self._earlier: deque[tuple[str, bytes]] = deque()  # Paths, and their content before edits.
+        self._earlier: deque[tuple[str, bytes]] = deque()  # Each is a path and its old content.
 
     def apply(self, edit: Edit) -> EditResult:
         try:

@@ -39,14 +39,10 @@ exit 0
 """
 
 
-class TooLarge(OSError):
-    pass
-
-
 def read(instance: Instance, path: str, limit_bytes: int) -> bytes:
     content = _run(instance, _READ, path, limit_bytes=limit_bytes)
     if len(content) > limit_bytes:
-        raise TooLarge(f"{path} is larger than {limit_bytes / 1e6:g} MB")
+        raise OSError(f"{path} is larger than {limit_bytes / 1e6:g} MB")
     return content
 
 

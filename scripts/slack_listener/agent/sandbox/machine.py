@@ -38,8 +38,8 @@ _SOURCE_OPTION = re.compile(
 
 
 class PackageSources(NamedTuple):
-    paths: list[Path]  # The configuration files, and the local files and folders that they name.
-    hosts: list[str]  # The indexes that they name, as `host:port`.
+    paths: list[Path]  # These are the configuration files, and the local paths that they name.
+    hosts: list[str]  # They name these indexes, here as `host:port`.
 
 
 def system_paths() -> list[Path]:

@@ -3,7 +3,7 @@
 import re
 
 SHOWN_CHARACTERS = 28_000  # With its notes, a result stays under the SDK's limit of 30,000.
-KEPT_BYTES = 1_000_000  # Of each end of a command's output.
+KEPT_BYTES = 1_000_000  # This much is kept of each end of a command's output.
 
 _ESCAPE = re.compile(
     r"\x1b(?:\[[0-?]{0,64}[ -/]{0,8}[@-~]|[\]P^_][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[ -/]?[0-~])"

@@ -13,7 +13,7 @@ TMP = Path("/tmp")
 
 
 class View(NamedTuple):
-    readable: list[Path]  # None is a link, and none is inside another.
+    readable: list[Path]  # No path here is a link, or lies inside another.
     links: dict[Path, Path]
 
     def shows(self, folder: Path) -> bool:

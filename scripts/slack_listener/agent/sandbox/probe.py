@@ -10,7 +10,7 @@ from slack_listener.settings import Settings
 
 class Confinement(NamedTuple):
     isolation: Isolation
-    obstacle: str = ""  # Why bubblewrap is not in use although it is wanted.
+    obstacle: str = ""  # It says why bubblewrap is not in use although it is wanted.
 
 
 def probe(settings: Settings) -> Confinement:

@@ -20,7 +20,7 @@ PYTHON = str(Path(sys.executable).resolve())
 REPLY_SECONDS = 30
 ERROR_BYTES = 4000
 
-_KILLED = 137  # Also the exit code of a program that was lost with its supervisor.
+_KILLED = 137  # A program that was lost with its supervisor gets this exit code too.
 # If the machine runs out of memory, the kernel is to end these processes before the listener's.
 _FIRST_TO_GO = 'echo 800 2>/dev/null >/proc/self/oom_score_adj; exec "$@"'
 # The supervisor's code is its first packet. Compiling it there would cost each sandbox a megabyte.

@@ -3,7 +3,7 @@
 import re
 import secrets
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from slack_listener.agent.sandbox.terminal import Ending, Terminal
 
 SILENCE_SECONDS = 30
 SILENCE_AFTER_INPUT_SECONDS = 3  # A program that was given input is likely to wait for more.
-LONGEST_WAIT_SECONDS = 300  # Else a server that keeps logging would use up the whole turn.
+LONGEST_WAIT_SECONDS = 300  # Otherwise a server that keeps logging would use up the whole turn.
 COMMAND_CHARACTERS = 1_000_000
 
 DESCRIPTION = f"""\
@@ -55,7 +55,7 @@ _NEW_SHELL = "The next command gets a new shell, without this one's variables."
 class CommandResult(Struct, frozen=True):
     output: str = ""
     notes: tuple[str, ...] = ()
-    exit_code: int | None = None  # None while the command runs, or if it was not run.
+    exit_code: int | None = None  # It is None if the command still runs, or was not run.
     directory: str = ""
     is_error: bool = False  # The call was refused.
 
@@ -80,15 +80,10 @@ class Shell:
         self._resumes = resumes
 
     def run(
-        self,
-        command: str,
-        *,
-        is_input: bool,
-        timeout: float | None,
-        reset: bool,
-        is_interrupted: Callable[[], bool],
+        self, command: str, *, is_input: bool, timeout: float | None, reset: bool
     ) -> CommandResult:
-        if problem := _problem(command, is_input, reset):
+        problem = _problem(command, is_input, reset)
+        if problem:
             return self._refusal(problem)
         if reset:
             self.close()
@@ -96,13 +91,11 @@ class Shell:
             if not command.strip():
                 return CommandResult("", ("The terminal was reset.",), 0, self.directory)
         if is_input or not command.strip():
-            return self._resume(command, timeout)
+            return self._follow_up(command, timeout)
         if self._terminal and self._terminal.is_busy:
             return self._refusal(f"Not run, as the last command is still running. {_CHOICES}")
         earlier = self._earlier_output()
         running = self._ready_terminal()
-        if is_interrupted():  # It came while there was no shell yet for it to end.
-            return self._refusal("Not run, as the turn was interrupted.")
         running.start(command)
         return self._outcome(running, timeout, SILENCE_SECONDS, earlier)
 
@@ -117,7 +110,7 @@ class Shell:
             self._terminal.close()
         self._terminal, self._is_unreported = None, False
 
-    def _resume(self, typed: str, timeout: float | None) -> CommandResult:
+    def _follow_up(self, typed: str, timeout: float | None) -> CommandResult:
         running = self._terminal
         if running is None or not self._is_unreported:
             return self._refusal("No command is running.")
@@ -201,6 +194,7 @@ class Shell:
 
 
 def _problem(command: str, is_input: bool, reset: bool) -> str:
+    """Why the call is refused, or nothing."""
     if reset and is_input:
         return "reset=true cannot be used with is_input=true."
     if len(command) > COMMAND_CHARACTERS:
@@ -212,6 +206,7 @@ def _problem(command: str, is_input: bool, reset: bool) -> str:
 
 def _keystrokes(typed: str) -> bytes:
     name = typed.strip()
-    if control := re.fullmatch(r"(?:C|CTRL)[-+]([A-Z])", name.upper()):
+    control = re.fullmatch(r"(?:C|CTRL)[-+]([A-Z])", name.upper())
+    if control:
         return bytes([ord(control[1]) - ord("@")])
     return _KEYS.get(name) or typed.removesuffix("\n").encode(errors="replace") + b"\n"

@@ -23,14 +23,14 @@ class Caps(Struct, frozen=True):
 
 class Spec(Struct, frozen=True):
     isolation: Isolation
-    root: str  # Of its folder.
-    readable: tuple[str, ...]  # Files and folders of this machine, seen at their own paths.
-    links: dict[str, str]  # Links that lead to them, with their targets.
-    environment: dict[str, str]  # Of every program, secrets included.
+    root: str  # The sandbox's own folder is here.
+    readable: tuple[str, ...]  # These files and folders of the machine are seen at their own paths.
+    links: dict[str, str]  # These links lead to them. The values are their targets.
+    environment: dict[str, str]  # Every program gets these variables, which include the secrets.
     network: tuple[str, ...]
-    proxies: dict[str, str]  # This machine's own, by scheme, and its exceptions under `no`.
+    proxies: dict[str, str]  # The machine's own proxies go by scheme, and `no` has the exceptions.
     caps: Caps
-    shown: str = ""  # Another sandbox's folder. Its working directory is then seen, read-only.
+    shown: str = ""  # If this is another sandbox's root, its working directory is seen, read-only.
 
     @property
     def folder(self) -> SandboxFolder:

@@ -21,7 +21,7 @@ import termios
 import time
 
 REQUEST_BYTES = 200_000
-NOT_RUN = 127  # A shell's exit code for a program that cannot be found.
+NOT_RUN = 127  # A shell gives this exit code for a program that cannot be found.
 
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 4, 22, 36, 38
 _SECCOMP_MODE_FILTER = 2
@@ -32,7 +32,7 @@ _DEVICES = (b"null", b"zero", b"full", b"random", b"urandom", b"tty")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
-type Reply = tuple[int, list[int]]  # A number, and the descriptors to hand over.
+type Reply = tuple[int, list[int]]  # The list holds the descriptors to hand over.
 
 
 class _Requests:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class _Machine(NamedTuple):
-    architecture: int  # As the kernel's audit system numbers it.
+    architecture: int  # The number is that of the kernel's audit system.
     keyring_calls: tuple[int, ...]
     fallocate: int
 

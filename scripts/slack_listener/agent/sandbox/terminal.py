@@ -30,17 +30,19 @@ _MARKER = rb"\x00%b (\d{1,9}) (\d{1,3}) ([^\0]{0,%d})\0"
 _MARKER_BYTES = 8192
 _LAST_READS = 64  # What the shell left behind may never stop writing.
 _DIRECTORY_BYTES = 4096  # A shell can be deeper than this, and then its directory is cut short.
-_OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3  # Their places in the list that `tcgetattr` returns.
+_OUTPUT_FLAGS, _LOCAL_FLAGS = 1, 3  # These are places in the list that `tcgetattr` returns.
 
-# Prompts go to the shell's own standard error. The identity is a file, so the agent can change it.
+# Prompts go to the shell's own standard error. Git's identity goes in the agent's own file, where a
+# set-up may have put another.
 _SET_UP = rb"""exec 2>/dev/null; unset HISTFILE MAILCHECK; export -n PS1
-[ -s ~/.gitconfig ] || (printf '[user]\nname = OpenHands\nemail = agent@localhost\n' >~/.gitconfig)
+[[ $(<~/.gitconfig) == *email*=* ]] ||
+    (printf '\n[user]\nname = OpenHands\nemail = agent@localhost\n' >>~/.gitconfig)
 """
 
 
 class Ending(NamedTuple):
     exit_code: int
-    directory: str = ""  # Empty if the shell itself ended.
+    directory: str = ""  # It is empty if the shell itself ended.
 
 
 class Terminal:

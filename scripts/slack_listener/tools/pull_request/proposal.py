@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from slack_listener import logs
+from slack_listener.agent.checkout import changes
 from slack_listener.agent.checkout.git import Git
 from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository, repositories_of
 from slack_listener.agent.folders import ThreadFolder
@@ -46,9 +47,8 @@ class Proposal:
 
     def carry_out(self) -> None:
         caller, repository, settings = self._caller, self._repository, self._caller.settings
-        commits = caller.backend.commits(
-            caller.thread, caller.conversation, repository, BUNDLE_BYTES
-        )
+        with caller.backend.open_work(caller.thread, caller.conversation) as work:
+            commits = changes.commits(work.shell, work.folder, repository, BUNDLE_BYTES)
         if not commits.bundle:
             raise NotProposed(NO_COMMITS)
         private = ThreadFolder(settings.state_dir, caller.thread).sending

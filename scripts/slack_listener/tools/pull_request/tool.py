@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from slack_listener.agent.checkout.repositories import repositories_of
-from slack_listener.findings import Finding, Setup, warn
+from slack_listener.findings import Finding, Setup
 from slack_listener.settings import Settings
 from slack_listener.tools.pull_request.spec import SPEC
 from slack_listener.tools.tool import Arguments, Caller, Tool
@@ -20,19 +20,16 @@ def _serve(caller: Caller, arguments: Arguments) -> str:
 
 
 def _check(setup: Setup) -> Iterator[Finding]:
-    from slack_listener.tools.pull_request.check import CHECK, check_all
+    from slack_listener.tools.pull_request.check import check_all
 
     wanted = filter(_is_wanted, setup.settings.variants)
     addresses = {each.address: variant for variant in wanted for each in repositories_of(variant)}
-    if setup.settings.backend != "server":
-        yield from check_all(addresses)
-    elif addresses:
-        yield warn(CHECK, "The tool is not offered on an agent-server. `!diff` works there.")
+    return check_all(addresses)
 
 
 PULL_REQUEST = Tool(
     SPEC,
-    is_offered=lambda settings, me: _is_wanted(settings) and settings.backend != "server",
+    is_offered=lambda settings, me: _is_wanted(settings),
     serve=_serve,
     title=lambda arguments: "Push, and propose a pull request",
     check=_check,

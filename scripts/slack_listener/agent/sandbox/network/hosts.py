@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-HOSTS_REPORTED = 200  # Of those reached, and again of those refused.
+HOSTS_REPORTED = 200  # The bound holds for those reached, and again for those refused.
 FURTHER_HOSTS = "(further hosts)"
 
 

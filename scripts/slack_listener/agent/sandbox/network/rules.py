@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 type Address = IPv4Address | IPv6Address
 
-PROXY_PORT = 47128  # On the sandbox's own loopback, and unlikely to be wanted by a test there.
+PROXY_PORT = 47128  # It is on the sandbox's own loopback, where no test is likely to want it.
 
 _WORDS = ("public", "none", "host")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -23,7 +23,7 @@ _NOT_PUBLIC = tuple(
 
 
 class Destination(NamedTuple):
-    host: str  # In lower case, with no brackets and no final dot.
+    host: str  # It is in lower case, with no brackets and no final dot.
     port: int
 
     def __str__(self) -> str:
