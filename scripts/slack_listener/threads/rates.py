@@ -1,8 +1,7 @@
 """How many turns each person or bot has started lately: a key for each, counted by listing."""
 
-from slack_listener.slack.message import Message
 from slack_listener.state.records import Records
-from slack_listener.threads.request import Decision, Origin, Reason, Request
+from slack_listener.threads.request import Request
 from slack_listener.times import HOUR_SECONDS, hour, timestamp
 
 
@@ -32,19 +31,6 @@ class Rates:
         """Returns whether it is its author's first in that hour of the clock."""
         key = f"rate:{hour(request.made_at)}:refused:{request.message.author}"
         return self._records.is_first(key, request.id)
-
-    def count(self, message: Message) -> int:
-        return self.note_turn(_plain(message))
-
-    def discount(self, message: Message) -> None:
-        self.drop_turn(_plain(message))
-
-    def is_first_refusal(self, message: Message) -> bool:
-        return self.note_refusal(_plain(message))
-
-
-def _plain(message: Message) -> Request:
-    return Request(message.ts, Origin.MESSAGE, message, Decision(Reason.MENTION), message.at)
 
 
 def _key(request: Request) -> str:
