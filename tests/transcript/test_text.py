@@ -61,7 +61,7 @@ def ended(request, result, **fields):
 def test_each_turn_ends_with_its_result_and_approvals_even_if_the_agent_never_read_it():
     outcomes = (
         ended("1799999940.000001", Result.FAILED),
-        ended(FIRST, Result.ANSWERED, decisions=("Approved by <@U2>.",)),
+        ended(FIRST, Result.ANSWERED, decisions=("Approved by <@U2>.",), decided=("Edit a.py",)),
     )
     thread = Thread(THREAD.key, outcomes=outcomes, turn=Turn((SECOND,), 0))
     edit = {"command": "str_replace", "path": "a.py", "new_str": "two", "old_str": "one"}
@@ -85,7 +85,8 @@ def test_each_turn_ends_with_its_result_and_approvals_even_if_the_agent_never_re
         "The agent replied",
         "    | Tidy.",
         "--- The turn ended: answered",
-        "    | Approval 1: Approved by @U2.",
+        "Approval 1: Approved by @U2.",
+        "    | Edit a.py",
         "=== Request, 2027-01-15 08:01:00 UTC",
         "    | test it",
         "Run (no result yet)",
@@ -179,3 +180,8 @@ def test_reading_a_transcript_does_not_load_the_sdk():
     program = "import sys, slack_listener.cli.transcript; sys.exit('openhands' in sys.modules)"
     scripts = Path(__file__).parents[2] / "scripts"
     subprocess.run([sys.executable, "-c", program], cwd=scripts, check=True)
+
+
+def test_colours_are_dropped_from_output_and_cannot_hide_a_secret():
+    output = f"\x1b[?2004l\r\x1b[1;31m{SECRET[:6]}\x1b[m\x1b[K{SECRET[6:]}\r\n"
+    assert written(call("terminal", output, command="grep")).endswith("grep\n    | [secret]\n")

@@ -13,6 +13,7 @@ from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Isolation
 from slack_listener.cli import options, terminal
 from slack_listener.cli.listener import Listener
+from slack_listener.cli.reports.names import Names
 from slack_listener.errors import SetupError
 from slack_listener.settings import Settings
 from slack_listener.threads.thread import Thread
@@ -39,7 +40,9 @@ def run(args: argparse.Namespace) -> int:
             f"No turn of this thread is on record in {listener.where}. Either the agent never "
             "worked there, or the thread has been pruned: try `explain` and `audit`."
         )
-    writer = text.Writer(terminal.mask, most_bytes=None if args.whole else text.MOST_BYTES)
+    names = Names(listener)
+    names.learn(items.people_in(found))
+    writer = text.Writer(terminal.mask, names, None if args.whole else text.MOST_BYTES)
     print(writer.write(found), end="", flush=True)
     if not any(isinstance(each, items.Asked) and each.text for each in found):
         server = thread.conversation and thread.conversation.server

@@ -25,7 +25,7 @@ def _report(resources: Resources) -> Report:
         return Report(NOT_BEGUN)
     messages = slack.reader.thread(thread.key)
     mentioned = [user for each in messages for user in markup.mentions(each.text)]
-    names = slack.directory.names([*(each.user for each in messages), *mentioned])
+    names = slack.directory.names([*items.people_in(found), *mentioned])
 
     def name_of(user: str) -> str:
         return names.get(user, user)

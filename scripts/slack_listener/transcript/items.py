@@ -9,6 +9,7 @@ from typing import Any
 
 from slack_listener.agent import answers
 from slack_listener.agent.entries import RESULTS, UNREADABLE, WEB, Entry, text_of
+from slack_listener.slack import markup
 from slack_listener.threads.thread import Outcome, Thread, Turn
 
 _REQUEST_ID = re.compile(r"\d{1,12}\.\d+(-.*)?")
@@ -72,6 +73,15 @@ def items_of(entries: Iterable[Entry], thread: Thread) -> Iterator[Item]:
         elif item:
             yield item
     yield from record.rest()
+
+
+def people_in(items: Iterable[Item]) -> Iterator[str]:
+    """The ids of those who asked or decided."""
+    for item in items:
+        if isinstance(item, Asked):
+            yield item.user
+        elif isinstance(item, Ended):
+            yield from markup.mentions(" ".join(item.turn.decisions))
 
 
 class _Record:

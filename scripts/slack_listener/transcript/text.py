@@ -5,6 +5,7 @@ spelled out and is indented, so that it can neither pass for a heading nor drive
 """
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,8 @@ TEXT_CHARACTERS = 30_000
 _LINE_CHARACTERS = 300
 _NOTICE_BYTES = 100
 
+# These only colour a terminal's text, or clear the rest of a line or switch a mode.
+_DECORATION = re.compile(r"\x1b\[[0-9;?]*[mKhl]")
 _EDITS = {"old_str": "- ", "new_str": "+ ", "file_text": "+ "}
 
 
@@ -84,7 +87,8 @@ class Writer:
                 yield from self._quoted(text, bar=_EDITS[name])
             else:
                 yield from self._quoted(f"{name}: {text}", bar="> ")
-        yield from self._quoted(step.result, OUTPUT_CHARACTERS)
+        result = re.sub(r"\r\n?", "\n", _DECORATION.sub("", step.result))
+        yield from self._quoted(result, OUTPUT_CHARACTERS)
 
     def _ending(self, ended: Ended) -> Iterator[str]:
         turn, outcome = ended.turn, ended.outcome
@@ -94,9 +98,11 @@ class Writer:
         else:
             state = "The turn waits for approval" if turn.approval else "The turn is under way"
         yield f"--- {state} · {wording.effort(turn.steps, turn.worked_seconds, turn.usage)}"
-        for number, decision in enumerate(turn.decisions, 1):
-            told = markup.readable(decision, self.name_of)
-            yield from self._quoted(f"Approval {number}: {told}", OUTPUT_CHARACTERS)
+        # Format 1 kept its decisions without their actions.
+        actions = [""] * (len(turn.decisions) - len(turn.decided)) + list(turn.decided)
+        for number, (action, decision) in enumerate(zip(actions, turn.decisions, strict=True), 1):
+            yield f"Approval {number}: {self._line(markup.readable(decision, self.name_of))}"
+            yield from self._quoted(action, OUTPUT_CHARACTERS)
 
     def _quoted(self, text: str, most: int = TEXT_CHARACTERS, bar: str = "| ") -> Iterator[str]:
         shown = self._cut(text, most).replace("\r\n", "\n").strip("\n")

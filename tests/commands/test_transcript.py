@@ -1,0 +1,42 @@
+import pytest
+
+from slack_listener.commands import transcript
+from slack_listener.simulator import steps
+from slack_listener.transcript.audience import NOT_IN_THREAD
+from tests.support.listener import run
+
+
+@pytest.mark.parametrize("where", ["host", "runner"])
+def test_transcript_is_posted_while_a_turn_runs_without_what_was_deleted(
+    listener, model, slack, request, where
+):
+    listener.env |= {"AGENT_SECRETS": "DB_KEY", "DB_KEY": "hunter-0451"}
+    if where == "runner":
+        listener.env |= request.getfixturevalue(where).as_backend
+    ts = listener.ask("hello")
+    listener.tick()
+    regretted = listener.reply(ts, f"{listener.mention} my password is swordfish")
+    with listener.listening():
+        listener.wait_for_answers(ts, 2)
+        slack.delete(listener.channel, regretted)
+        model.script = steps(run("echo $((6 * 7)) hunter-0451"), run("sleep 100"))
+        listener.reply(ts, "work it out")
+        slack.wait_until(lambda: model.prompts[-1].step == 1, 60)
+        listener.reply(ts, "!transcript")
+        [upload] = slack.wait_until(lambda: slack.uploads, 60)
+        listener.reply(ts, "!stop")
+        assert listener.wait_for_answers(ts, 4)[2] == transcript.HERE
+    text = upload.content.decode()
+    assert (upload.thread_ts, upload.name) == (ts, transcript.FILE_NAME)
+    for shown in ("from requester", "| work it out", "$ echo $((6 * 7)) ", "| 42 ", NOT_IN_THREAD):
+        assert shown in text
+    assert "The turn is under way" in text
+    assert "swordfish" not in text and "hunter" not in text
+
+
+def test_transcript_says_when_there_is_none(listener, slack, model):
+    parent = listener.say("just talk")
+    listener.ask("!transcript", thread_ts=parent)
+    listener.tick()
+    assert listener.answers(parent) == [transcript.NOT_BEGUN]
+    assert not slack.uploads
