@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from slack_listener.agent import failures
-from slack_listener.agent.events import Cause
+from slack_listener.agent.events import Cause, McpFailed
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
 from tests.support.listener import run
@@ -315,3 +315,15 @@ def test_mcp_server_is_started_with_its_secret(listener, model):
         AGENT_MCP_SERVERS=json.dumps({"weather": weather}), AGENT_SECRETS="SKY", SKY="teels-yvaeh"
     )
     assert "heavy-sleet" in said(listener, ts)[0]
+
+
+def test_mcp_server_that_fails_is_told_to_the_agent_the_thread_and_the_log(listener, model):
+    broken = {"command": "sh", "args": ["-c", "echo no licence for $KEY >&2; exit 1"]}
+    servers = {"wiki": broken | {"env": {"KEY": "${KEY}"}}}
+    ts = listener.ask()
+    listener.tick(AGENT_MCP_SERVERS=json.dumps(servers), AGENT_SECRETS="KEY", KEY="hunter-0451")
+    notice = failures.mcp_notice(McpFailed("wiki", ""))
+    assert said(listener, ts) == [notice, "The answer."]
+    assert 'wiki failed to start: "no licence for ' in model.prompts[0].system
+    assert listener.log.count("no licence for [secret]") == 1
+    assert "hunter" not in listener.log + model.prompts[0].text

@@ -1,6 +1,8 @@
 """The embedded agent's process, shell and failures, seen from Slack."""
 
 import shutil
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -13,7 +15,7 @@ from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
 from tests.approvals.test_approvals import RISKY, runs
 from tests.support.agent_process import kill_agent_process, processes_in
-from tests.support.listener import run
+from tests.support.listener import ROOT, run
 from tests.support.services import wait_until
 
 
@@ -192,3 +194,16 @@ def test_nothing_runs_unattended_where_confinement_is_wanted_but_missing(
     listener.tick(AGENT_APPROVAL="never")
     assert listener.record(ts).turn.approval
     assert "unconfined" in listener.log
+
+
+def test_idle_tick_imports_no_sandbox(listener):
+    listener.tick()  # The first also prunes, which is work.
+    program = (
+        "import sys; from slack_listener.cli.main import main; assert main([]) == 0;"
+        "print(*(name for name in sys.modules if name.startswith('slack_listener.agent.')))"
+    )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", program], env=listener.env, cwd=ROOT / "scripts", text=True
+    )
+    assert "embedded.backend" in loaded
+    assert "sandbox" not in loaded

@@ -15,6 +15,7 @@ from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import Conversation, Isolation, Job
 from slack_listener.agent.sandbox.processes import ERROR_BYTES
+from slack_listener.agent.server import mcp_servers
 from slack_listener.agent.server.api import Server, assignments
 from slack_listener.agent.server.definitions import OWNER_VARIABLE
 from slack_listener.agent.server.files import download
@@ -128,7 +129,10 @@ class ServerCheckout:
                 set_up.run(self._shell, str(folder.work), variables)
             told.append(set_up.describe())
             self._server.shell('rm -f "$root/unready"', root=folder.root)
-        return replace(job, instructions="\n\n".join(filter(None, told)), environment=environment)
+        job = replace(job, instructions="\n\n".join(filter(None, told)), environment=environment)
+        if not is_new_conversation:
+            return job
+        return mcp_servers.without_failing(self._server, job, folder.tmp, self._report)
 
     def close(self) -> None:
         self._shell.close()

@@ -60,7 +60,7 @@ def output_limit(variables: Mapping[str, str]) -> int:
 
 def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
     model = llm(job.llm)
-    told = [_NO_MEMORY_FILES, job.instructions, *tick_tools.describe_missing(job.tools)]
+    instructions = f"{_NO_MEMORY_FILES}\n\n{job.instructions}"
     terminal = {
         "terminal_type": "subprocess",  # A tmux server would be shared, and outlive a restart.
         "env": {**job.environment, "TMPDIR": str(paths.tmp), OWNER_VARIABLE: job.conversation.id},
@@ -82,6 +82,6 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
                 "max_size": 80,  # These two are as in the embedded back end.
                 "keep_first": 4,
             },
-            "agent_context": {"skills": skills, "system_message_suffix": "\n\n".join(told)},
+            "agent_context": {"skills": skills, "system_message_suffix": instructions},
         },
     }

@@ -1,7 +1,7 @@
 """A thread's files on its server: attachments, skills and the outbox."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,8 @@ from msgspec import Struct
 
 from slack_listener.agent import folders
 from slack_listener.agent.checkout import mirrors
-from slack_listener.agent.events import McpFailed
 from slack_listener.agent.folders import ThreadFolder
 from slack_listener.agent.interface import FILES_PER_TURN
-from slack_listener.agent.server import mcp_servers
 from slack_listener.agent.server.api import Server
 from slack_listener.errors import Unavailable
 from slack_listener.thread_key import ThreadKey
@@ -73,9 +71,6 @@ class ServerFolder:
 
     def was_served(self, action: str) -> bool:
         return download(self._server, str(self.paths.root / "served"), 100) == action.encode()
-
-    def failing_mcp_servers(self, servers: Mapping[str, Any]) -> list[McpFailed]:
-        return mcp_servers.failures(self._server, servers, self.paths.tmp)
 
     def install_skills(self, sources: Sequence[str]) -> list[dict[str, Any]]:
         """Copy the skills' folders over, and have the server parse them."""

@@ -3,18 +3,21 @@
 If one fails in a conversation, the agent-server drops them all and tells only its own log.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from slack_listener import background
 from slack_listener.agent import mcp_failures
 from slack_listener.agent.events import McpFailed
 from slack_listener.agent.folders import safe_name
+from slack_listener.agent.interface import Job
 from slack_listener.agent.server.api import Server
+from slack_listener.redaction import Mask
 
 START_SECONDS = 90  # `uvx` and `npx` first download the server.
 
@@ -28,11 +31,18 @@ class _Trial(Struct):
     error: str = ""
 
 
-def failures(server: Server, servers: Mapping[str, Any], scratch: Path) -> list[McpFailed]:
-    """`scratch` is a folder on the agent-server."""
-    enabled = [(name, each) for name, each in servers.items() if each.get("enabled", True)]
+def without_failing(
+    server: Server, job: Job, scratch: Path, report: Callable[[McpFailed], None]
+) -> Job:
+    """The agent is told of each that is left out. `scratch` is a folder on the agent-server."""
+    working, told = dict(job.mcp_servers), [job.instructions]
+    enabled = [(name, each) for name, each in working.items() if each.get("enabled", True)]
     tried = background.map_all("MCP trial", partial(_try, server, scratch), enabled)
-    return [each for each in tried if each]
+    for failure in filter(None, tried):
+        report(failure)
+        del working[failure.server]
+        told.append(Mask(job.secrets.values())(mcp_failures.for_agent(failure)))
+    return replace(job, mcp_servers=working, instructions="\n\n".join(told))
 
 
 def _try(server: Server, scratch: Path, named: tuple[str, Any]) -> McpFailed | None:

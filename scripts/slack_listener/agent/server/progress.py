@@ -39,8 +39,8 @@ def with_sender(entry: Entry) -> Entry:
 
 
 class Progress:
-    def __init__(self, lead: str, mcp_servers: Collection[str]) -> None:
-        self._mcp_servers = mcp_servers
+    def __init__(self, lead: str) -> None:
+        self.mcp_servers: Collection[str] = ()  # The names of those that the conversation has.
         self.last_id = ""
         self.head_id = ""  # State updates are not part of the history that the model sees.
         self.status = "idle"
@@ -168,8 +168,8 @@ class Progress:
         """With several MCP servers, a tool's name starts with its server's."""
         if tool not in self._hints:
             return []
-        owners = [each for each in self._mcp_servers if tool.startswith(f"{each}_")]
-        server = max(owners or self._mcp_servers, key=len, default=tool)
+        owners = [each for each in self.mcp_servers if tool.startswith(f"{each}_")]
+        server = max(owners or self.mcp_servers, key=len, default=tool)
         return [events.McpFailed(server, mcp_failures.reason_from(error), had_started=True)]
 
     def _call(self, entry: Entry) -> Call:

@@ -56,8 +56,13 @@ class _Stats(Struct):
     usage_to_metrics: dict[str, _Metrics] = {}
 
 
+class _Agent(Struct):
+    mcp_config: dict[str, Json] = {}
+
+
 class _Summary(Struct):
     stats: _Stats
+    agent: _Agent
 
 
 class Remote:
@@ -88,6 +93,9 @@ class Remote:
         since = self._server.started_at().isoformat()
         found = self._search(page_id=entry_id, timestamp__gte=since, limit="1").items
         return not found or found[0].id != entry_id
+
+    def mcp_servers(self) -> list[str]:
+        return list(self._server.get(self._path, _Summary).agent.mcp_config)
 
     def spent(self) -> Usage:
         by_model = self._server.get(self._path, _Summary).stats.usage_to_metrics

@@ -13,10 +13,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from slack_listener import background
-from slack_listener.agent import answers, events, mcp_failures, pending
+from slack_listener.agent import answers, events, pending
 from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Job, Note, Policy
@@ -25,6 +23,7 @@ from slack_listener.agent.server.checkout import ServerCheckout
 from slack_listener.agent.server.files import ServerFolder
 from slack_listener.agent.server.progress import Progress
 from slack_listener.agent.server.remote import Remote
+from slack_listener.agent.server.reports import Reports
 from slack_listener.errors import SetupError, Unavailable
 
 LOOK_SECONDS = 0.1
@@ -52,25 +51,23 @@ class ServerSession:
         self._remote = remote
         self._folder = folder
         self._checkout = checkout
-        self._report = report
-        self._progress = Progress(job.lead, job.mcp_servers)
+        self._reports = Reports(report, job.allowance)
+        self._progress = Progress(job.lead)
         self._notes = deque(job.notes)
         self._policy = policy
-        self._wants_pause = bool(job.allowance and events.Usage().reaches(job.allowance))
-        self._spent_before: events.Usage | None = None
+        self._wants_pause = self._reports.is_allowance_spent
         self._server_policy = ""  # This is the last that the server was asked to follow.
         self._equipped_for = ""  # The server has the secrets, and the analyzer for this policy.
         self._has_model = False
         self._was_cut_off = False
         self._run_asked_at_change = -1
-        self._told: set[str] = set()  # The calls that started and the servers that failed.
         self._replies: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._is_serving = False
         self._wants_hand_over = False
         self._news_at = time.monotonic()
         self._restart_looked_at = -float("inf")
         self._detached = threading.Event()
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
         background.start("server session", self._run, on_failure=self._fail)
 
     def say(self, note: Note) -> None:
@@ -83,9 +80,10 @@ class ServerSession:
         self._wants_pause = True
 
     def hand_over(self) -> None:
-        self._wants_hand_over = True
-        if not self._is_serving:  # Otherwise the result of a call would be lost.
-            self._end(events.Paused())
+        with self._writing:
+            self._wants_hand_over = True
+            if not self._is_serving:  # Otherwise the result of a call would be lost.
+                self._end(events.Paused())
 
     def close(self) -> None:
         with self._writing:  # A run that began after a `cancel` would go unwatched.
@@ -97,7 +95,7 @@ class ServerSession:
         with self._writing:
             if not self._detached.is_set():
                 self._detached.set()
-                self._report(ending)
+                self._reports.tell(ending)
 
     def _run(self) -> None:
         self._open()
@@ -116,19 +114,11 @@ class ServerSession:
         job = self._checkout.make_ready(is_new_conversation=is_new)
         if is_new:
             skills = self._folder.install_skills(job.skills)
-            definition = definitions.conversation(
-                self._without_failing_servers(job), self._folder.paths, skills
-            )
+            definition = definitions.conversation(job, self._folder.paths, skills)
             while not (self._detached.is_set() or self._remote.create(definition)):
                 self._detached.wait(SLOWEST_LOOK_SECONDS)
-
-    def _without_failing_servers(self, job: Job) -> Job:
-        working, told = dict(job.mcp_servers), [job.instructions]
-        for failure in self._folder.failing_mcp_servers(job.mcp_servers):
-            self._tell(failure)
-            del working[failure.server]
-            told.append(mcp_failures.for_agent(failure))
-        return replace(job, mcp_servers=working, instructions="\n\n".join(told))
+        if self._job.mcp_servers and not self._detached.is_set():
+            self._progress.mcp_servers = self._remote.mcp_servers()
 
     def _follow(self) -> Ending:
         progress = self._progress
@@ -149,42 +139,20 @@ class ServerSession:
         """Report what has happened, and say whether anything has."""
         progress = self._progress
         before = progress.head_id, progress.changes
+        tell = self._reports.tell if progress.head_id else self._reports.tell_of_past
         for entry in self._remote.entries_after(progress.last_id):
             for event in progress.add(entry):
-                if before[0]:
-                    self._tell(event)
-                else:
-                    self._tell_of_past(event)
+                tell(event)
         while self._notes and self._notes[0].request in progress.heard:
             self._notes.popleft()
         if before == (progress.head_id, progress.changes):
             return False
         self._was_cut_off &= before[1] == progress.changes
         self._news_at = time.monotonic()
-        self._report_spending()
+        self._reports.tell_spending(self._remote.spent())
+        if self._reports.is_allowance_spent:
+            self.pause()
         return True
-
-    def _report_spending(self) -> None:
-        total = self._remote.spent()
-        self._report(events.Spent(total))
-        self._spent_before = self._spent_before or total
-        if self._job.allowance and total.since(self._spent_before).reaches(self._job.allowance):
-            self._wants_pause = True
-
-    def _tell_of_past(self, event: Event) -> None:
-        """An earlier session has shown those steps that it saw."""
-        if isinstance(event, events.Started):
-            self._report(replace(event, is_past=True))
-        elif not isinstance(event, events.Completed | events.McpFailed):
-            self._report(event)
-
-    def _tell(self, event: Event) -> None:
-        if isinstance(event, events.Started | events.McpFailed):
-            about = event.call.id if isinstance(event, events.Started) else event.server
-            if about in self._told:
-                return
-            self._told.add(about)
-        self._report(event)
 
     def _answered(self, text: str) -> Ending:
         # The server saves a step's cost as the step ends, a moment after its reply.
@@ -215,7 +183,7 @@ class ServerSession:
         if progress.is_in_turn and progress.status == "running":
             if progress.is_released or not self._policy.asks(calls):
                 for call in calls:
-                    self._tell(events.Started(call))
+                    self._reports.tell(events.Started(call))
             self._restrain()
         quiet_seconds = time.monotonic() - self._news_at
         self._detached.wait(min(max(LOOK_SECONDS, quiet_seconds / 50), SLOWEST_LOOK_SECONDS))
@@ -300,12 +268,12 @@ class ServerSession:
         self._folder.mark_served(pending.action_id(calls))
         served, results = self._progress.pending_for_tick, []
         for call in served:
-            self._tell(events.Started(call))
-            self._report(events.Query(call.tool, call.arguments))
+            self._reports.tell(events.Started(call))
+            self._reports.tell(events.Query(call.tool, call.arguments))
             results.append((call, self._replies.get()))
             if self._detached.is_set():
                 return
-            self._report(events.Completed(call.id, failed=False))
+            self._reports.tell(events.Completed(call.id, failed=False))
         self._read()
         with self._writing:
             # A message from the web interface may have moved the conversation on.
@@ -316,7 +284,7 @@ class ServerSession:
 
     def _decline(self, reason: str) -> None:
         if reason == pending.OUTCOME_UNKNOWN:
-            self._report(events.Interrupted())
+            self._reports.tell(events.Interrupted())
         self._remote.rebuild_view(self._progress.head_id)  # A crash leaves the head behind.
         self._remote.decline(reason)
 

@@ -42,16 +42,6 @@ def definitions(specs: Iterable[ToolSpec]) -> list[dict[str, Any]]:
     ]
 
 
-def describe_missing(specs: Iterable[ToolSpec]) -> list[str]:
-    """Sentences for the agent."""
-    return [
-        f"The `{spec.name}` tool is not available on this agent-server, which would store its "
-        "results. Say so if a request needs it."
-        for spec in specs
-        if not spec.keeps_results
-    ]
-
-
 def report(results: Sequence[tuple[Call, str]], unserved: Sequence[Call]) -> str:
     """The server gives this one text to every call of the action."""
     parts = [SERVED, *(f"The call of `{call.tool}` returned:\n{text}" for call, text in results)]
