@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.delivery_machine import LEASE_SECONDS, World, explore
+from tests.support.schedule_machine import WorldWithSchedule
 
 
 @pytest.fixture
@@ -15,9 +16,11 @@ def world():
     made.teardown()
 
 
-@pytest.mark.timeout(0 if "MACHINE_EXAMPLES" in os.environ else 180)
-def test_every_interleaving_ends_with_one_answer_each():
-    explore(int(os.environ.get("MACHINE_SEED", 1)), int(os.environ.get("MACHINE_EXAMPLES", 60)))
+@pytest.mark.timeout(0 if "MACHINE_EXAMPLES" in os.environ else 600)
+@pytest.mark.parametrize("kind", [World, WorldWithSchedule])
+def test_every_interleaving_ends_with_one_answer_each(kind):
+    seed, examples = os.environ.get("MACHINE_SEED", 1), os.environ.get("MACHINE_EXAMPLES", 60)
+    explore(int(seed), int(examples), kind)
 
 
 @pytest.mark.parametrize("earlier_saves", range(4))

@@ -177,10 +177,14 @@ class World(RuleBasedStateMachine):
         for _ in range(2):
             self.slack.time += 2 * LEASE_SECONDS
             self.run_a_whole_tick()
-        copies, asked = self._copies(), Counter(self.requests)
+        copies, asked = self._copies(), Counter(self.expected())
         assert not copies - asked, f"Doubled: {copies}"
         assert not asked - copies, f"Lost: {asked - copies}"
         assert self.store.keys("claim:") == []
+
+    def expected(self):
+        """What the thread must show one post for."""
+        return self.requests
 
     def teardown(self):
         with self._stack:
@@ -220,7 +224,7 @@ class World(RuleBasedStateMachine):
             tick.run_to(PLACES[place])
 
 
-def explore(seed, examples):
+def explore(seed, examples, world=World):
     settings = hypothesis.settings(
         max_examples=examples,
         stateful_step_count=15,
@@ -230,4 +234,4 @@ def explore(seed, examples):
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    run_state_machine_as_test(hypothesis.seed(seed)(lambda: World()), settings=settings)
+    run_state_machine_as_test(hypothesis.seed(seed)(lambda: world()), settings=settings)

@@ -46,4 +46,4 @@ def wait_until_ready(url, process, folder):
         with suppress(requests.RequestException):
             return requests.get(f"{url}/ready", timeout=5).ok
 
-    wait_until(ready, f"{url} to start")
+    wait_until(ready, f"{url} to start", 400)
