@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from slack_listener.schedules.schedule import FAILURES_IN_A_ROW
+from slack_listener.schedules import changes
+from slack_listener.schedules.schedule import FAILURES_IN_A_ROW, Ending
 from slack_listener.simulator import Reply, steps
 from slack_listener.times import DAY_SECONDS
 from tests.support.listener import run
@@ -178,3 +179,48 @@ def test_channel_that_refuses_the_post_costs_one_run(listener, slack, timetable)
     assert (timetable.posts(), timetable.stored()[0][1].failures) == ([], 1)
     timetable.run_next()
     assert timetable.runs() == [["Checked."]]
+
+
+def test_cancel_while_a_run_is_being_prepared_stops_that_run(listener, slack, timetable):
+    timetable.set(cron=HOURLY)
+    [(schedule, _)] = timetable.stored()
+
+    def cancel(args):
+        changes.end(listener.ledger, schedule, Ending.CANCELLED)
+        return False
+
+    slack.fail("users.info", "503", when=cancel)
+    timetable.run_next()
+    assert (timetable.posts(), listener.ledger.records.keys("next:")) == ([], [])
+
+
+def test_creator_is_checked_again_after_an_outage_held_up_the_post(listener, slack, timetable):
+    timetable.set(cron=HOURLY)
+    slack.fail("chat.postMessage", "503")
+    timetable.run_next()
+    assert timetable.stored()[0][1].opening
+    slack.users[listener.requester]["deleted"] = True
+    slack.clock_offset_seconds += 600
+    listener.tick()
+    [notice] = timetable.posts()
+    assert "may no longer ask" in notice["text"]
+
+
+def test_one_that_cannot_be_prepared_holds_up_no_other(listener, slack, timetable):
+    other = slack.add_user("other")
+    timetable.set(cron=HOURLY, user=other)
+    timetable.set(cron=HOURLY)
+    slack.fail("users.info", "access_denied", when=lambda args: args["user"] == other)
+    timetable.run_next()
+    assert "set by requester" in timetable.posts()[0]["text"]
+    assert len(timetable.stored()) == 2
+
+
+def test_it_waits_once_direct_messages_are_off_even_under_search(listener, slack, timetable):
+    listener.env["SLACK_DIRECT_MESSAGES"] = "true"
+    dm = slack.add_dm(listener.requester)
+    timetable.set(in_minutes=5, channel=dm)
+    slack.clock_offset_seconds += 400
+    listener.tick(SLACK_DIRECT_MESSAGES="false", SLACK_CHANNEL_SCOPE="all-accessible",
+                  SLACK_USER_TOKEN=slack.user_token)  # fmt: skip
+    assert (timetable.posts(dm), len(timetable.stored(dm))) == ([], 1)

@@ -35,6 +35,12 @@ def test_daily_run_keeps_its_local_time_when_clocks_change(cron, since, expected
     assert runs(cron, since, 2) == list(map(moment, expected))
 
 
+@pytest.mark.parametrize("cron", ["45 2 * * *", "15,30,45 2 * * *"])
+def test_last_run_is_found_from_within_the_repeated_hour(cron):
+    last = timing.last_before(cron, BERLIN, moment("2027-10-31T01:10Z"))
+    assert last == moment("2027-10-31T00:45Z")
+
+
 @settings(derandomize=True, deadline=None)
 @given(
     st.sampled_from(["*/15 * * * *", "30 2 * * *", "0 9 * * 1-5", "0 0 L * *"]),

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from slack_listener.simulator import steps
-from slack_listener.threads import wording
+from slack_listener.threads import wording, wordless
 from tests.support.listener import run
 
 
@@ -53,3 +53,26 @@ def test_words_before_the_code_word_are_posted_without_it(listener, model, thank
     model.script = steps("You are welcome.\n`NO_REPLY`")
     listener.tick()
     assert listener.answers(thanked[0])[-1] == "You are welcome."
+
+
+@pytest.mark.parametrize(
+    ("answer", "posted"),
+    [
+        ("NO_REPLY\n\nAll is well.", "All is well."),
+        ("All is well. NO_REPLY", "All is well."),
+        ("All is well! **NO_REPLY**\n", "All is well!"),
+        ("The sender is set to `NO_REPLY`.", "The sender is set to `NO_REPLY`."),
+        ("```\nNO_REPLY\n```", wording.NO_ANSWER),
+        ("NO_REPLY_ADDRESS is unset.", "NO_REPLY_ADDRESS is unset."),
+    ],
+)
+def test_code_word_is_dropped_only_where_it_stands_alone(answer, posted):
+    assert wordless.in_words(answer) == posted
+
+
+def test_notice_of_a_failed_mcp_server_does_not_stand_as_the_answer(listener, model):
+    listener.env["AGENT_MCP_SERVERS"] = '{"broken": {"command": "false"}}'
+    model.script = steps("NO_REPLY")
+    ts = listener.ask()
+    listener.tick()
+    assert listener.answers(ts)[1:] == [wording.NO_ANSWER]

@@ -21,7 +21,8 @@ def add_for_person(ledger: Ledger, schedule: Schedule, next_at: int) -> tuple[Sc
     for each, progress in Schedules(ledger.records).in_channel(schedule.channel):
         if each.id == schedule.id:
             return each, progress.next_at
-        others += [] if each.is_declared else [each]
+        if not each.is_declared:
+            others.append(each)
     if len(others) >= MOST_IN_CHANNEL:
         raise ValueError(f"A channel may have {MOST_IN_CHANNEL} schedules. Cancel one first.")
     if sum(each.user == schedule.user for each in others) >= MOST_FOR_PERSON:
@@ -40,7 +41,7 @@ def record_setting(ledger: Ledger, schedule: Schedule) -> None:
     timing = f"{schedule.cron}, {schedule.zone}" if schedule.cron else "once"
     detail = f"set schedule {schedule.number} ({timing}): {schedule.prompt}"
     user = "" if schedule.is_declared else schedule.user
-    ledger.audit.record(user, _thread(schedule), Kind.SCHEDULE, detail, once=f"set:{schedule.id}")
+    _record(ledger, schedule, user, "set", detail)
 
 
 def cancel(ledger: Ledger, request: Request, number: int) -> Schedule:
@@ -65,9 +66,12 @@ def end(ledger: Ledger, schedule: Schedule, ending: Ending) -> None:
 
 def record_ending(ledger: Ledger, schedule: Schedule, ending: Ending, user: str = "") -> None:
     detail = f"ended schedule {schedule.number} ({ending.replace('_', ' ')})"
-    ledger.audit.record(user, _thread(schedule), Kind.SCHEDULE, detail, once=f"end:{schedule.id}")
+    _record(ledger, schedule, user, ending, detail)
     logs.info("schedule_ended", channel=schedule.channel, number=schedule.number, why=ending)
 
 
-def _thread(schedule: Schedule) -> ThreadKey:
-    return ThreadKey(schedule.channel, schedule.thread_ts)
+def _record(ledger: Ledger, schedule: Schedule, user: str, change: str, detail: str) -> None:
+    """The same schedule can be set again after it has ended, and then has a new number."""
+    thread = ThreadKey(schedule.channel, schedule.thread_ts)
+    once = f"{change}:{schedule.id}:{schedule.number}"
+    ledger.audit.record(user, thread, Kind.SCHEDULE, detail, once=once)

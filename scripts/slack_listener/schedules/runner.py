@@ -28,12 +28,18 @@ from slack_listener.slack.directory import Directory
 from slack_listener.slack.message import Message
 from slack_listener.slack.posting import ThreadGone
 from slack_listener.state.leases import Lease
+from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
 from slack_listener.threads.request import Decision, Origin, Reason, Request, Scheduled
 from slack_listener.threads.thread import Result
 from slack_listener.times import DAY_SECONDS
 
 AGAIN_SECONDS = 300  # A run's outcome is looked for, and a refused post is tried, this often.
+BUSY_SECONDS = 30  # A one-off looks this often at whether its thread is free.
+
+
+class _EndedMeanwhile(Exception):
+    """The schedule was cancelled while its post was being prepared."""
 
 
 @dataclass
@@ -67,12 +73,19 @@ class Runner:
             soonest = progress.next_at if progress.next_at > now else NEVER
             self._save(progress, min(soonest, now + AGAIN_SECONDS))
             return
-        opening = progress.opening or self._opening(schedule, progress, now)
+        opening = progress.opening or _new_opening(schedule, progress, now)
         if opening is None:
             self._save(progress, progress.next_at)
-            return
+        elif not progress.opening and self._is_thread_busy(schedule):
+            self._save(progress, now + BUSY_SECONDS)
+        else:
+            self._open(schedule, progress, self._if_allowed(schedule, opening, now), now)
+
+    def _open(self, schedule: Schedule, progress: Progress, opening: Opening, now: float) -> None:
         try:
             post = self._post(schedule, progress, opening)
+        except _EndedMeanwhile:
+            self._store.clear(schedule.channel, schedule.number)
         except ThreadGone:
             self._end(schedule, progress, Ending.NOWHERE)
         except Refused as refusal:
@@ -98,19 +111,21 @@ class Runner:
             progress, run=None, failures=progress.failures + 1 if result is Result.FAILED else 0
         )
 
-    def _opening(self, schedule: Schedule, progress: Progress, now: float) -> Opening | None:
-        if progress.failures >= FAILURES_IN_A_ROW:
-            return Opening(int(now), now, Ending.FAILING)
-        if progress.next_at > now:
-            return None
-        due_at = progress.next_at
-        if schedule.cron:  # Runs that were missed collapse into the latest.
-            due_at = max(due_at, timing.last_before(schedule.cron, schedule.zone, int(now) + 1))
-        is_allowed = not schedule.user or self.may_ask(schedule.channel, schedule.user)
-        return Opening(due_at, now, None if is_allowed else Ending.NOT_ALLOWED)
+    def _is_thread_busy(self, schedule: Schedule) -> bool:
+        """A one-off needs a turn of its own, or it would be taken for a reply to another."""
+        thread = ThreadKey(schedule.channel, schedule.thread_ts)
+        return not schedule.cron and bool(self.ledger.claims(thread))
+
+    def _if_allowed(self, schedule: Schedule, opening: Opening, now: float) -> Opening:
+        """It is asked at every try, as an outage can hold up an opening for any length of time."""
+        if opening.ending or not schedule.user or self.may_ask(schedule.channel, schedule.user):
+            return opening
+        return Opening(opening.due_at, now, Ending.NOT_ALLOWED)
 
     def _post(self, schedule: Schedule, progress: Progress, opening: Opening) -> Message:
         def save(changed: Opening) -> None:
+            if self._store.get(schedule.channel, schedule.number) != schedule:
+                raise _EndedMeanwhile
             self._save(replace(progress, opening=changed), self._entry.look_at)
             self.lease.check()
 
@@ -157,6 +172,17 @@ class Runner:
     def _save(self, progress: Progress, look_at: float) -> None:
         self.lease.check()
         self._entry = self._store.move(self._entry, progress, look_at)
+
+
+def _new_opening(schedule: Schedule, progress: Progress, now: float) -> Opening | None:
+    if progress.failures >= FAILURES_IN_A_ROW:
+        return Opening(int(now), now, Ending.FAILING)
+    if progress.next_at > now:
+        return None
+    due_at = progress.next_at
+    if schedule.cron:  # Runs that were missed collapse into the latest.
+        due_at = max(due_at, timing.last_before(schedule.cron, schedule.zone, int(now) + 1))
+    return Opening(due_at, now)
 
 
 def _request(schedule: Schedule, progress: Progress, post: Message, now: float) -> Request:

@@ -77,7 +77,12 @@ def next_after(cron: str, zone: str, moment: float) -> int:
 
 def last_before(cron: str, zone: str, moment: float) -> int:
     times = (each.timestamp() for each in CronSim(cron, _in_zone(moment, zone), reverse=True))
-    return int(next(each for each in times if each < moment))
+    last = int(next(each for each in times if each < moment))
+    # From the second pass of a repeated hour, cronsim overlooks the later runs of the first.
+    following = next_after(cron, zone, last)
+    while following < moment:
+        last, following = following, next_after(cron, zone, following)
+    return last
 
 
 def in_words(cron: str) -> str:

@@ -14,6 +14,7 @@ from slack_listener.findings import Finding, Setup
 from slack_listener.schedules import declared
 from slack_listener.schedules.schedule import Ending
 from slack_listener.schedules.store import Entry, Schedules
+from slack_listener.slack.message import is_direct
 from slack_listener.sources.intake import may_ask
 from slack_listener.sources.source import Role, Source, SourceKind, Tick
 from slack_listener.state.leases import Lease
@@ -71,7 +72,7 @@ class _Schedules(Source):
             return LOOK_SECONDS
         wanted, now = declared.by_channel(tick.settings, tick.names.tied), tick.clock.cautious()
         differs = declared.missing(wanted, entries) or declared.outdated(wanted, entries)
-        if differs or any(self._sort(entries, now)):
+        if differs or any(self._due_and_abandoned(entries, now)):
             lease = tick.ledger.leases.acquire(LEASE)
             if lease is None:
                 return RETRY_SECONDS
@@ -86,12 +87,16 @@ class _Schedules(Source):
     def _keep(self, keeper: "Keeper", wanted: declared.ByChannel | None) -> list[float]:
         if wanted is not None:
             keeper.match_file(wanted)
-        due, abandoned = self._sort(self._store.entries(), self._tick.clock.cautious())
+        now = self._tick.clock.cautious()
+        due, abandoned = self._due_and_abandoned(self._store.entries(), now)
         keeper.end(abandoned, Ending.NOWHERE)
-        return keeper.advance(due, lambda: self._is_stopping)
+        keeper.advance(due, lambda: self._is_stopping)
+        return keeper.retry_seconds
 
-    def _sort(self, entries: Sequence[Entry], now: float) -> tuple[list[Entry], list[Entry]]:
-        """Those that are due, and those whose channel has been away for too long to wait for."""
+    def _due_and_abandoned(
+        self, entries: Sequence[Entry], now: float
+    ) -> tuple[list[Entry], list[Entry]]:
+        """One is abandoned once its channel has gone unread for as long as threads are kept."""
         due = [each for each in entries if each.look_at <= now]
         cutoff = self._tick.clock.agreed() - self._tick.settings.retention_seconds
         away = {each.channel for each in due if not self._can_answer_in(each.channel)}
@@ -102,7 +107,8 @@ class _Schedules(Source):
 
     def _can_answer_in(self, channel: str) -> bool:
         tick = self._tick
-        is_read = channel in tick.scan.channels or tick.settings.searches
+        is_searched = tick.settings.searches and not is_direct(channel)
+        is_read = is_searched or channel in tick.scan.channels
         return is_read and tick.names.settings_for(channel).reply_mode != "none"
 
     def _seconds_to_next(self, entries: Sequence[Entry], after: float) -> float:
@@ -141,9 +147,14 @@ def _check(setup: Setup) -> Iterator[Finding]:
     names = ChannelNames(setup.settings, directory, setup.records, saves=False)
     if declared.has_any(setup.settings):
         watched.resolve(setup.settings, directory, names)  # It learns what each `#name` means.
-    return check(
-        setup, names.tied, names.settings_for, partial(may_ask, directory, names.settings_for)
-    )
+
+    def is_read(channel: str) -> bool:
+        return channel in setup.channels or (
+            setup.settings.searches and watched.can_answer_in(channel, directory)
+        )
+
+    is_allowed = partial(may_ask, directory, names.settings_for)
+    return check(setup, names.tied, names.settings_for, is_read, is_allowed)
 
 
 SCHEDULES = SourceKind("schedules", _Schedules, check=_check)

@@ -8,6 +8,10 @@ from slack_listener.threads.request import Request
 from slack_listener.tools.tool import Arguments, Caller, Tool
 
 NO_PERSON = "Only a person's request can set a schedule, and not a bot's or a scheduled run."
+SEVERAL_ASKERS = (
+    "A schedule runs as the person who asked for it, and this turn has requests from more than one "
+    "asker. Say so. Whoever wants it can ask again once you have answered."
+)
 NOT_OWN = "Without a person's request, a scheduled run can cancel only its own schedule."
 TOLD = "The thread has been told this, so do not repeat it:"
 
@@ -55,6 +59,8 @@ def _create(caller: Caller, arguments: Arguments) -> str:
     creator = _last_person(caller)
     if creator is None:
         raise ValueError(NO_PERSON)
+    if any(each.asker != creator.asker for each in caller.requests):
+        raise ValueError(SEVERAL_ASKERS)
     if isinstance(arguments.get("prompt"), str):
         arguments = arguments | {"prompt": caller.mask(arguments["prompt"])}
     zone = people.zone_of(creator.message.user, caller.slack.directory)

@@ -1,6 +1,6 @@
 """Serving a turn's calls of the tick-side tools."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from slack_listener import background, logs
@@ -14,6 +14,7 @@ from slack_listener.slack.workspace import Workspace
 from slack_listener.threads import markers
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.ledger import Ledger
+from slack_listener.threads.request import Request
 from slack_listener.tools.table import TOOLS
 from slack_listener.tools.tool import Caller
 from slack_listener.turn.notices import Notices
@@ -63,11 +64,12 @@ class Toolbox:
         """The last holder died in a session. Give the notices that its calls had yet to give."""
         for tool in self._offered.values():
             if tool.recover and self._leased.thread.conversation:
-                tool.recover(self._caller(is_in_background=False))
+                tool.recover(self._caller(self._leased.in_turn(), is_in_background=False))
 
     def serve(self, query: Query, reply: Callable[[str], None]) -> None:
         """The agent is waiting, so it gets a reply whatever goes wrong."""
-        tool, caller = self._offered.get(query.tool), self._caller(is_in_background=True)
+        tool = self._offered.get(query.tool)
+        caller = self._caller(self._heard_requests(), is_in_background=True)
         if tool is None:
             reply("This tool is switched off.")
             return
@@ -88,7 +90,12 @@ class Toolbox:
         ended, self._session_end = self._session_end, Future()
         ended.set_result(None)
 
-    def _caller(self, *, is_in_background: bool) -> Caller:
+    def _heard_requests(self) -> list[Request]:
+        """A call is not made for someone whose request the agent has yet to read."""
+        lead, *others = self._leased.in_turn()
+        return [lead, *(each for each in others if each.id in self._leased.turn.heard)]
+
+    def _caller(self, requests: Sequence[Request], *, is_in_background: bool) -> Caller:
         leased, session_end = self._leased, self._session_end
         lead = leased.turn.requests[0]
         assert leased.thread.conversation
@@ -101,6 +108,6 @@ class Toolbox:
                 self._notices.save()
 
         return Caller(
-            leased.key, leased.in_turn(), self._settings, self._ledger, self._clock, self._slack,
+            leased.key, requests, self._settings, self._ledger, self._clock, self._slack,
             self._mask, self._backend, leased.thread.conversation, session_end, say,
         )  # fmt: skip
