@@ -101,13 +101,3 @@ def test_one_that_returns_to_the_file_is_on_the_record_again(listener):
     listener.tick()
     recorded = [each.detail.split()[0] for each in listener.ledger.audit.read()]
     assert recorded == ["set", "ended", "set"]
-
-
-def test_doctor_passes_one_in_a_channel_that_only_search_reaches(listener, slack):
-    unjoined = slack.add_channel("elsewhere", member=False)
-    slack.scopes |= {"chat:write.public"}
-    listener.env |= {"SLACK_CHANNEL_SCOPE": "all-accessible", "SLACK_USER_TOKEN": slack.user_token}
-    listener.configure(f'[[channels.{unjoined}.schedules]]\ncron = "0 9 * * *"\nprompt = "sum up"')
-    result = listener.command("doctor", "--skip-model")
-    [finding] = (each for each in result.stdout.splitlines() if " schedules " in each)
-    assert finding.startswith("ok")

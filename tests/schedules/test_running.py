@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from slack_listener.errors import Unavailable
 from slack_listener.schedules import changes
 from slack_listener.schedules.schedule import FAILURES_IN_A_ROW, Ending
 from slack_listener.simulator import Reply, steps
+from slack_listener.state.records import Records
 from slack_listener.times import DAY_SECONDS
 from tests.support.listener import run
 
@@ -224,3 +226,31 @@ def test_it_waits_once_direct_messages_are_off_even_under_search(listener, slack
     listener.tick(SLACK_DIRECT_MESSAGES="false", SLACK_CHANNEL_SCOPE="all-accessible",
                   SLACK_USER_TOKEN=slack.user_token)  # fmt: skip
     assert (timetable.posts(dm), len(timetable.stored(dm))) == ([], 1)
+
+
+@pytest.mark.parametrize("when", [{"cron": HOURLY}, {"in_minutes": 5}])
+@pytest.mark.parametrize("writes", range(4))
+def test_it_runs_once_wherever_the_store_fails(listener, monkeypatch, timetable, when, writes):
+    """The writes are the try, the first post, the claim, and the move or ending."""
+    timetable.set(**when)
+    calls, made = len(listener.model.prompts), []
+
+    def failing(write):
+        def write_or_fail(records, key, *rest, **named):
+            if key.startswith(("next:", "opened:", "claim:", "schedule:")):
+                made.append(key)
+                if len(made) > writes:
+                    raise Unavailable("the store is down")
+            return write(records, key, *rest, **named)
+
+        return write_or_fail
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Records, "put", failing(Records.put))
+        patch.setattr(Records, "create", failing(Records.create))
+        timetable.run_next()
+    assert len(made) > writes
+    listener.slack.clock_offset_seconds += 60
+    listener.tick()
+    assert (len(timetable.posts()), len(listener.model.prompts) - calls) == (1, 1)
+    assert listener.ledger.open_claims() == {}

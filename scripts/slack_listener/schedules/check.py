@@ -34,6 +34,10 @@ def check(
                 yield _failed(channel, each, "It was stopped. Change it to start it again.")
             else:
                 yield _try(setup, channel, each)
+    for name, table in setup.settings.overrides.items():
+        if name.startswith("#") and name not in tied:
+            why = "The bot is in no such channel. Invite it there, or name the table by its id."
+            yield from (_failed(name, each, why) for each in table.get("schedules", ()))
     own = [each for each in entries if not each.is_declared]
     for channel in sorted({each.channel for each in own}):
         if not is_read(channel):

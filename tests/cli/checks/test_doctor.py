@@ -196,3 +196,20 @@ def test_listening_tick_answers_while_doctor_runs(doctor, listener, slack):
         ts = listener.ask()
         assert doctor(AGENT_SETUP="true") == ""
         assert listener.wait_for_answers(ts) == ["The answer."]
+
+
+@pytest.mark.parametrize("is_by_id", [True, False])
+def test_schedule_where_only_search_reaches_passes_only_if_ticks_set_it(
+    cli, listener, slack, is_by_id
+):
+    unjoined = slack.add_channel("elsewhere", member=False)
+    slack.scopes |= {"chat:write.public"}
+    listener.env |= {"SLACK_CHANNEL_SCOPE": "all-accessible", "SLACK_USER_TOKEN": slack.user_token}
+    table = unjoined if is_by_id else "elsewhere"
+    listener.configure(f'[[channels.{table}.schedules]]\ncron = "0 9 * * *"\nprompt = "sum up"')
+    listener.tick()
+    findings = cli("doctor", "--json", "--skip-model").json
+    levels = [each["level"] for each in findings if each["check"] == "schedules"]
+    assert (levels, len(listener.ledger.records.keys("next:"))) == (
+        (["ok"], 1) if is_by_id else (["fail"], 0)
+    )
