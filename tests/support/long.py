@@ -12,6 +12,7 @@ LONG = (
     "agent/test_server.py::test_restart_keeps_approvals",
     "agent/test_server.py::test_burst_is_spread",
     "agent/test_server.py::test_new_thread_avoids_the_busy_server",
+    "tools/pull_request/test_tool.py::test_it_works_on_an_agent_server",
     # These load the SDK anew, some of them several times.
     "agent/embedded/test_agent_process.py::test_turn_that_keeps_crashing",
     "agent/embedded/test_agent_process.py::test_approval_is_used_once",

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from slack_listener.agent.checkout import changes
 from slack_listener.agent.checkout.repositories import CheckoutFailed
 from tests.support.git import commit, git
 from tests.support.sandboxes import running, unique_sleep
@@ -14,7 +15,8 @@ COMMIT = "git -c user.name=a -c user.email=a@localhost commit -qam"
 
 
 def read(team, thread, what, limit=LIMIT):
-    return getattr(team.backend, what)(thread.key, thread.conversation, team.repository, limit)
+    with team.backend.open_work(thread.key, thread.conversation) as work:
+        return getattr(changes, what)(work.shell, work.folder, team.repository, limit)
 
 
 @pytest.mark.parametrize("place", ["overlay", "copy", "landlock", "server"])
