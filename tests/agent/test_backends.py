@@ -272,6 +272,15 @@ def test_skill_can_be_invoked(listener, model, tmp_path):
     assert "Page blue." in said(listener, ts)[0]
 
 
+WIKI_RESULTS = {
+    "initialize": {
+        "protocolVersion": "2025-03-26",
+        "capabilities": {"tools": {}},
+        "serverInfo": {"name": "wiki", "version": "1"},
+    },
+    "tools/list": {"tools": [{"name": "look_up", "inputSchema": {"type": "object"}}]},
+}
+
 MCP_SERVER = """
 import json, os, sys
 for message in map(json.loads, sys.stdin):

@@ -20,7 +20,7 @@ from slack_listener.agent.pending import OUTCOME_UNKNOWN, action_id
 from slack_listener.simulator import Call, steps
 from slack_listener.simulator.loopback import HttpResponse, LoopbackServer
 from slack_listener.threads.wording import NO_REPLY
-from tests.agent.test_backends import MCP_SERVER, last_result
+from tests.agent.test_backends import MCP_SERVER, WIKI_RESULTS, last_result
 from tests.support.listener import run
 
 pytestmark = pytest.mark.parametrize("agent", ["host", "runner"], indirect=True)
@@ -130,20 +130,11 @@ def test_mcp_server_that_dies_in_a_turn_is_told_once(agent, model):
 
 @pytest.mark.parametrize("fault", ["wrong argument", "error status", "gone"])
 def test_remote_mcp_server_has_failed_only_if_it_gives_no_answer(agent, model, fault):
-    results = {
-        "initialize": {
-            "protocolVersion": "2025-03-26",
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "wiki", "version": "1"},
-        },
-        "tools/list": {"tools": [{"name": "look_up", "inputSchema": {"type": "object"}}]},
-    }
-
     def wiki(request):
         message = json.loads(request.body or "{}")
         if "id" not in message:
             return HttpResponse(202 if message else 405)
-        answer = {"result": results.get(message["method"], {})}
+        answer = {"result": WIKI_RESULTS.get(message["method"], {})}
         if message["method"] == "tools/call":
             if fault == "error status":
                 return HttpResponse(503)

@@ -13,7 +13,6 @@ from slack_listener.agent.events import Call, Event, Usage
 from slack_listener.thread_key import ThreadKey
 
 if TYPE_CHECKING:  # An idle tick has no use for these.
-    from slack_listener.agent.checkout.changes import Commits
     from slack_listener.agent.checkout.shell import Shell
     from slack_listener.agent.entries import Entry
 
@@ -171,15 +170,6 @@ class Backend(Protocol):
 
     def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator["Entry"]:
         """What is stored of the thread's conversation, oldest first, also during a turn."""
-
-    def commits(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> "Commits":
-        """The checkout's commits beyond its base branch."""
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Delete what is kept of a pruned thread, other than its folder on this machine."""

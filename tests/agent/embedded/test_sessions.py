@@ -27,7 +27,7 @@ from slack_listener.agent.interface import Note, ToolSpec, Verdict
 from slack_listener.agent.pending import action_id
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.simulator.loopback import HttpResponse, LoopbackServer
-from tests.agent.test_backends import MCP_SERVER
+from tests.agent.test_backends import MCP_SERVER, WIKI_RESULTS
 from tests.support.agent_process import is_in_use, processes_in
 from tests.support.agent_sessions import Agent
 from tests.support.http import http_server
@@ -205,14 +205,6 @@ def test_mcp_server_runs_in_the_sandbox_and_one_that_fails_is_told(agent, model,
 
 def test_remote_mcp_server_gets_its_secret_and_its_call_ends_with_the_session(agent, model):
     called, done, keys = threading.Event(), threading.Event(), set()
-    results = {
-        "initialize": {
-            "protocolVersion": "2025-03-26",
-            "capabilities": {"tools": {}},
-            "serverInfo": {"name": "wiki", "version": "1"},
-        },
-        "tools/list": {"tools": [{"name": "look_up", "inputSchema": {"type": "object"}}]},
-    }
 
     def wiki(request):
         keys.add(request.bearer_token)
@@ -222,7 +214,7 @@ def test_remote_mcp_server_gets_its_secret_and_its_call_ends_with_the_session(ag
         if message["method"] == "tools/call":
             called.set()
             done.wait(60)
-        result = results.get(message["method"], {})
+        result = WIKI_RESULTS.get(message["method"], {})
         return HttpResponse.json({"jsonrpc": "2.0", "id": message["id"], "result": result})
 
     server = LoopbackServer(wiki)

@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slack_listener.agent import folders
-from slack_listener.agent.checkout.changes import Commits
-from slack_listener.agent.checkout.repositories import Repository
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
@@ -85,18 +83,6 @@ class EmbeddedBackend:
         from slack_listener.agent.embedded import stored
 
         return stored.entries(self._folder(thread))
-
-    def commits(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> "Commits":
-        from slack_listener.agent.checkout import changes
-
-        with self.open_work(thread, conversation) as work:
-            return changes.commits(work.shell, work.folder, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         """Nothing to do: all that is kept of a thread is in its folder."""

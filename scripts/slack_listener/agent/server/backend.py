@@ -11,8 +11,7 @@ from pathlib import Path
 
 from slack_listener import background, logs
 from slack_listener.agent import pending
-from slack_listener.agent.checkout.changes import Commits
-from slack_listener.agent.checkout.repositories import CheckoutFailed, Repository
+from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.entries import Entry
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
@@ -105,18 +104,6 @@ class ServerBackend:
         if conversation and self.remembers(thread, conversation):
             for entry in self._remote(conversation).entries_after(""):
                 yield tick_tools.as_result(with_sender(entry))
-
-    def commits(
-        self,
-        thread: ThreadKey,
-        conversation: Conversation,
-        repository: Repository,
-        limit_bytes: int,
-    ) -> "Commits":
-        from slack_listener.agent.checkout import changes
-
-        with self.open_work(thread, conversation) as work:
-            return changes.commits(work.shell, work.folder, repository, limit_bytes)
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:
         if conversation.server in self._servers:

@@ -12,7 +12,7 @@ from openhands.sdk.tool import ToolAnnotations, ToolDefinition, ToolExecutor
 
 from slack_listener.agent.embedded.process import actions
 from slack_listener.agent.embedded.process.link import Link, SessionEnded
-from slack_listener.agent.events import Cause, Failed
+from slack_listener.agent.events import Cause, Died, Failed
 from slack_listener.agent.interface import ToolSpec
 from slack_listener.agent.sandbox import editor, shell
 from slack_listener.agent.sandbox.box import Sandbox
@@ -63,7 +63,10 @@ def in_sandbox(box: Sandbox, link: Link) -> list[Tool]:
         try:
             return function(box, action)
         except SandboxFailed as error:
-            raise SessionEnded(Failed(Cause.SETUP, f"The sandbox failed: {error}")) from error
+            # A sandbox that had started was killed, so the next session's may well work.
+            detail = f"The sandbox failed: {error}"
+            ending = Died(detail) if box.has_started else Failed(Cause.SETUP, detail)
+            raise SessionEnded(ending) from error
         finally:
             link.check()  # A command that was cut short has no result: its outcome is unknown.
 
