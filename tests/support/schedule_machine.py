@@ -1,5 +1,7 @@
 """The state machine's thread, with a one-off schedule in it that is due from the start."""
 
+from contextlib import suppress
+
 from slack_listener.errors import Unavailable
 from slack_listener.schedules.opener import Opener
 from slack_listener.schedules.runner import Runner
@@ -36,10 +38,8 @@ class WorldWithSchedule(World):
         lease = due and parts.ledger.leases.acquire(LEASE)
         if lease:
             lease.keep_alive()
-            try:
+            with suppress(Unavailable):  # As in a real tick, the turns go on.
                 _runner(parts, lease, began_at).advance(due[0])
-            except Unavailable:
-                pass  # As in a real tick, the turns go on.
             lease.release()
         super()._scan_and_drive(tick)
 
