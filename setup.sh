@@ -102,7 +102,8 @@ install_tier() {
   fi
   if [[ $python != "$venv/bin/python" ]]; then
     rm -f "$venv"/bin/python{,3,3.*}
-    "$python" -Im venv --without-pip "$venv"
+    # A Python that was built elsewhere would seek its library beside a link to it, and fail.
+    "$(readlink -f "$python")" -Im venv --without-pip "$venv"
   fi
   install_packages "$unfinished" "$repair" >&2 || fail "set-up failed; the next run tries again."
   cp "$lock" "$unfinished"

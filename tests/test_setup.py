@@ -194,6 +194,13 @@ def test_broken_shim_is_passed_over_for_a_pyenv_version(machine):
     assert machine.tiers() == {"light", "agent"}
 
 
+def test_python_behind_a_link_is_used_from_its_own_folder(machine):
+    """A Python that was built elsewhere finds its library only from there."""
+    machine.run("setup.sh")
+    home = Path(sys.executable).resolve().parent
+    assert f"home = {home}\n" in (machine.venv / "pyvenv.cfg").read_text()
+
+
 def test_unusable_folder_or_tier_is_named(machine):
     (machine.home / "file").touch()
     output = machine.run("setup.sh", succeeds=False, SLACK_LISTENER_VENV="~/file/venv")
