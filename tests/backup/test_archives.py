@@ -115,6 +115,18 @@ def test_file_that_shrinks_during_the_copy_spoils_nothing_else(
     assert (copy / THREAD / "work" / "b").read_text() == "whole"
 
 
+def test_sparse_file_takes_no_more_space_when_it_is_restored(state, work, file, copy):
+    with (work / "disk.img").open("wb") as image:
+        image.seek(10_000_000)
+        image.write(b"data")
+        image.truncate(20_000_000)
+    pack(state, file, 1e9)
+    unpack(file, copy)
+    restored = copy / THREAD / "work" / "disk.img"
+    assert restored.read_bytes() == (work / "disk.img").read_bytes()
+    assert restored.stat().st_blocks * 512 < 1_000_000
+
+
 def test_endless_file_and_nesting_are_named_and_left_out(state, work, file, copy):
     (work / "sparse").touch()
     os.truncate(work / "sparse", 10**12)

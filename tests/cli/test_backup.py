@@ -1,5 +1,6 @@
 """`backup` and `restore`, around real ticks."""
 
+import os
 import re
 import shutil
 import signal
@@ -8,11 +9,12 @@ import pytest
 
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.audit.entry import Kind
-from slack_listener.backup import packing, restoring
+from slack_listener.backup import locks, packing, restoring, trees
 from slack_listener.simulator import steps
 from slack_listener.thread_key import ThreadKey
 from tests.support.git import make_origin
 from tests.support.listener import run
+from tests.support.services import wait_until
 
 
 @pytest.fixture
@@ -178,7 +180,8 @@ def test_database_that_cannot_be_read_is_replaced_and_kept(
     listener._opened.close()
     if fault == "damaged":
         (listener.state_dir / "state.db").write_bytes(b"99 ruins" * 1000)
-    assert restore(file).code == 0
+    ran = restore(file)
+    assert (ran.code, "To undo" in ran.out) == (0, False)
     assert listener.record(ts).outcomes
     [kept] = listener.state_dir.glob("replaced/*/state.db")
     assert b"99" in kept.read_bytes()
@@ -222,6 +225,76 @@ def test_bad_input_is_named(cli, listener, arguments, named):
     (listener.state_dir / "threads").mkdir()
     ran = cli(*(each.replace("STATE", str(listener.state_dir)) for each in arguments))
     assert (ran.code, named in ran.errors) == (1, True)
+
+
+@pytest.mark.parametrize("setting", ["AGENT_READ_PATHS", "AGENT_SKILLS", "a channel's skills"])
+def test_backup_is_not_written_where_every_sandbox_can_read_it(cli, listener, tmp_path, setting):
+    shared = tmp_path / "shared"
+    (shared / "backups").mkdir(parents=True)
+    (shared / "SKILL.md").write_text("---\nname: shared\ndescription: A skill\n---\n")
+    if setting.startswith("AGENT_"):
+        listener.env[setting] = str(shared)
+    else:
+        listener.configure(f'[channels.ops]\nskills = ["{shared}"]')
+    cli("pause")
+    ran = cli("backup", str(shared / "backups"))
+    assert (ran.code, "An agent could read" in ran.errors) == (1, True)
+    assert list((shared / "backups").iterdir()) == []
+
+
+def test_backup_may_go_in_a_private_folder_inside_a_readable_one(cli, listener):
+    listener.env["AGENT_READ_PATHS"] = str(listener.folder)
+    cli("pause")
+    assert cli("backup", listener.env["HOME"]).code == 0
+    assert cli("backup", str(listener.folder)).code == 1
+
+
+def test_name_of_a_file_that_is_left_out_cannot_forge_a_line(cli, listener, file):
+    cli("pause")
+    work = listener.work("1.000001")
+    work.mkdir(parents=True)
+    (work / "a\nAll is well.").touch()
+    os.truncate(work / "a\nAll is well.", 10**12)
+    [line] = cli("backup", file).errors.splitlines()
+    assert "All is well" in line
+
+
+def test_terminated_backup_leaves_no_copy_behind(cli, listener, tmp_path):
+    cli("pause")
+    work, backups = listener.work("1.000001"), tmp_path / "backups"
+    work.mkdir(parents=True)
+    backups.mkdir()
+    with trees.opened(work.parent) as session:
+        assert locks.try_lock(session)
+        backup = listener.spawn("backup", str(backups))
+        wait_until(lambda: list(backups.glob("*/archive")), "the backup to wait for the thread")
+        backup.terminate()
+        backup.wait(60)
+    assert list(backups.iterdir()) == []
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
+def test_restore_that_stops_before_it_replaces_anything_leaves_no_pause(
+    cli, restore, listener, file, monkeypatch, fault
+):
+    def fail():
+        raise fault
+
+    listener.tick()
+    cli("backup", file)
+    monkeypatch.setattr(os, "sync", fail)
+    assert restore(file).code != 0
+    assert not listener.ledger.header().paused
+
+
+def test_no_undo_is_offered_for_folders_that_had_lost_their_database(cli, restore, listener, file):
+    cli("pause")
+    cli("backup", file)
+    listener.work("1.000001").mkdir(parents=True)
+    (listener.state_dir / "state.db").unlink()
+    said = restore(file).out
+    [kept] = listener.state_dir.glob("replaced/*")
+    assert (str(kept) in said, "To undo" in said) == (True, False)
 
 
 def test_backup_of_no_state_is_refused(cli, listener, file):

@@ -1,6 +1,7 @@
 """What a backup may hold. Packing leaves the rest out, and unpacking refuses it."""
 
 import re
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -33,6 +34,10 @@ class Label(Struct):
     made_at: float
 
 
+def thread_folders(state_dir: Path) -> list[Path]:
+    return sorted((state_dir / THREADS).glob("*-*/"))
+
+
 def may_hold(name: str) -> bool:
     parts = name.split("/")
     return (
@@ -45,7 +50,7 @@ def may_hold(name: str) -> bool:
 
 
 def is_written_in_sandbox(name: str) -> bool:
-    """The listener follows no link there. Anywhere else it would, so none may be there."""
+    """Only such a path may be a link, as the listener would follow one anywhere else."""
     return bool(_WRITTEN_IN_SANDBOX.fullmatch(name))
 
 

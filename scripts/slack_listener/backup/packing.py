@@ -19,7 +19,7 @@ from slack_listener import __version__
 from slack_listener.backup import database, layout, locks
 from slack_listener.backup.trees import TreeWriter, opened
 
-WAIT_SECONDS = 20  # For all the threads that are at work, together.
+WAIT_SECONDS = 20  # All the threads that are at work share this wait.
 LOOK_SECONDS = 0.2
 
 _SCRATCH = ("overlays", "shm", "wanted")
@@ -62,7 +62,7 @@ def _add_label(archive: tarfile.TarFile) -> None:
 def _add_folders(writer: TreeWriter, state_dir: Path) -> Packed:
     for name in layout.FOLDERS:
         writer.add_empty_folder(name)
-    threads = sorted((state_dir / layout.THREADS).glob("*-*/"))
+    threads = layout.thread_folders(state_dir)
     busy = [each for each in threads if not _add_thread(writer, each)]
     give_up_at = time.monotonic() + WAIT_SECONDS
     while busy and time.monotonic() < give_up_at:

@@ -33,6 +33,7 @@ LOOK_SECONDS = 0.2
 class Restored(NamedTuple):
     label: layout.Label | None  # It is None when a restore was undone.
     replaced: Path | None  # It is None if there was no state.
+    can_undo: bool  # It is False if the database that was replaced could not be read.
     is_paused: bool
 
 
@@ -45,25 +46,28 @@ def restore(source: Path, state_dir: Path, lease_seconds: float) -> Restored:
         database.check(staged)
         with _ledger(staged, lease_seconds) as ledger:
             bot = ledger.header().bot
+            ledger.set_paused(False)
             _distrust_unfinished_work(ledger)
-        with _quiet(live, bot, lease_seconds) as header:
-            with _ledger(staged, lease_seconds) as ledger:
-                ledger.set_paused(bool(header and header.paused))
+        header = _header_if_readable(live, lease_seconds)
+        if header and bot and header.bot not in ("", bot):
+            raise SetupError(
+                f"That copy is of another bot's state ({bot}, not {header.bot}). "
+                "Nothing was changed."
+            )
+        with _pausing(live, header, lease_seconds):
             if header:
-                # If they are too damaged to read, they are still in what is set aside.
-                with suppress(SetupError):
-                    database.add_missing(live, staged, LASTING_PREFIXES)
+                _carry_over(live, header, staged, lease_seconds)
             os.sync()  # The database must not outlast a power cut that its threads' files do not.
-            try:
-                replaced = _swap(state_dir, staging if label else source, staged)
-            except OSError as error:
-                raise SetupError(
-                    f"The restore stopped halfway: {error}. The listener is paused, and nothing was"
-                    " deleted. Mend that, restore again, and then `resume`."
-                ) from error
+        try:
+            replaced = _swap(state_dir, staging if label else source, staged)
+        except (OSError, KeyboardInterrupt) as error:
+            raise SetupError(
+                f"The restore stopped halfway: {str(error) or 'interrupted'}. The listener is"
+                " paused, and nothing was deleted. Mend that, restore again, and then `resume`."
+            ) from error
         if label is None:
             folders.remove(source)
-    return Restored(label, replaced, bool(header and header.paused))
+    return Restored(label, replaced, header is not None, bool(header and header.paused))
 
 
 def _stage(source: Path, staging: Path) -> layout.Label | None:
@@ -91,43 +95,56 @@ def _distrust_unfinished_work(ledger: Ledger) -> None:
         ledger.records.delete(lease)
 
 
+def _header_if_readable(live: Path, lease_seconds: float) -> Header | None:
+    if not live.exists():
+        return None
+    try:
+        with _ledger(live, lease_seconds) as ledger:
+            return ledger.header()
+    except SetupError:  # A damaged or newer database is a reason to restore.
+        return None
+
+
 @contextmanager
-def _quiet(live: Path, bot: str, lease_seconds: float) -> Iterator[Header | None]:
-    """No turn runs inside this. It gives the header as it was, unless that cannot be read."""
-    header = None
-    with suppress(SetupError):  # A damaged or newer database is a reason to restore.
-        if live.exists():
-            with _ledger(live, lease_seconds) as ledger:
-                header = ledger.header()
+def _pausing(live: Path, header: Header | None, lease_seconds: float) -> Iterator[None]:
+    """No turn runs from the start of this block on. Only a failure in it lifts the pause."""
     if header is None:
         _wait_for_turns(live.parent, None, WIND_DOWN_SECONDS)
-        yield None
+        yield
         return
-    if bot and header.bot not in ("", bot):
-        raise SetupError(
-            f"That copy is of another bot's state ({bot}, not {header.bot}). Nothing was changed."
-        )
     with _ledger(live, lease_seconds) as ledger:
-        ledger.set_paused(True)
         try:
+            ledger.set_paused(True)
             _wait_for_turns(live.parent, ledger, lease_seconds + WIND_DOWN_SECONDS)
+            yield
         except BaseException:
             ledger.set_paused(header.paused)
             raise
-    yield header
+
+
+def _carry_over(live: Path, header: Header, staged: Path, lease_seconds: float) -> None:
+    """Give the copy what a restore must not rewind: a pause, the audit record and usage."""
+    with _ledger(staged, lease_seconds) as ledger:
+        ledger.set_paused(header.paused)
+    with suppress(SetupError):  # If they are too damaged to read, they stay in what is set aside.
+        database.add_missing(live, staged, LASTING_PREFIXES)
 
 
 def _wait_for_turns(state_dir: Path, ledger: Ledger | None, seconds: float) -> None:
     give_up_at = time.monotonic() + seconds
-    while (ledger and any(map(ledger.leases.is_held, ledger.leases.names()))) or any(
-        map(_has_session, (state_dir / layout.THREADS).glob("*-*/"))
-    ):
+    while _is_at_work(state_dir, ledger):
         if time.monotonic() > give_up_at:
             raise SetupError(
                 f"A tick is still at work after {seconds:g} s, and may be frozen. End it, then"
                 " restore again. Nothing was changed."
             )
         time.sleep(LOOK_SECONDS)
+
+
+def _is_at_work(state_dir: Path, ledger: Ledger | None) -> bool:
+    if ledger and any(map(ledger.leases.is_held, ledger.leases.names())):
+        return True
+    return any(map(_has_session, layout.thread_folders(state_dir)))
 
 
 def _has_session(thread_folder: Path) -> bool:

@@ -7,12 +7,12 @@ work is full of, such as a virtual environment's, or allow links where the liste
 
 import gzip
 import os
-import shutil
 import stat
 import tarfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import msgspec
 
@@ -20,6 +20,7 @@ from slack_listener.backup import layout
 from slack_listener.errors import SetupError
 
 LABEL_LIMIT_BYTES = 10_000
+CHUNK_BYTES = 64 * 1024
 
 _DAMAGE: tuple[type[Exception], ...] = (
     *(tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError),
@@ -46,6 +47,8 @@ def unpack(file: Path, into: Path) -> layout.Label:
         raise SetupError(
             f"{file} is damaged, or is not from `backup`: {error}. Nothing was changed."
         ) from error
+    except OSError as error:
+        raise SetupError(f"Cannot unpack {file}: {error}. Nothing was changed.") from error
     return label
 
 
@@ -84,8 +87,18 @@ def _make(archive: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> None
     else:
         content = archive.extractfile(member)
         assert content
-        with path.open("xb") as made:
-            shutil.copyfileobj(content, made)
+        _write_sparsely(content, path)
         path.chmod(mode)
         with suppress(OverflowError):  # A command can give its files any date.
             os.utime(path, (member.mtime, member.mtime))
+
+
+def _write_sparsely(content: IO[bytes], path: Path) -> None:
+    """Runs of zeros become holes, or a sparse file could fill the disk as it is restored."""
+    with path.open("xb") as made:
+        while chunk := content.read(CHUNK_BYTES):
+            if chunk == bytes(len(chunk)):
+                made.seek(len(chunk), os.SEEK_CUR)
+            else:
+                made.write(chunk)
+        made.truncate()

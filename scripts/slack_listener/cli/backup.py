@@ -6,16 +6,16 @@ Your settings and tokens are not in it.
 
 import argparse
 import os
-import time
+import signal
 from pathlib import Path
 
-from slack_listener.backup import layout
+from slack_listener.backup import destination, layout
 from slack_listener.backup.packing import pack
-from slack_listener.cli.listener import Listener
-from slack_listener.cli.terminal import complain, say
+from slack_listener.cli.listener import Listener, opened
+from slack_listener.cli.terminal import complain, one_line, say
 from slack_listener.errors import SetupError
+from slack_listener.settings import Settings
 
-SUFFIX = ".tar.gz"
 NAMES_SHOWN = 10
 ON_THE_RUNNER = (
     "A listener on the runner keeps its state in the runner's own database, which `backup` and"
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path(),
         metavar="FILE",
-        help=f"a name that ends in {SUFFIX}, or a folder to put a dated one in; default: here",
+        help=f"a {destination.SUFFIX} file, or a folder to put a dated one in; default: here",
     )
     add_refused_option(parser)
 
@@ -41,23 +41,26 @@ def add_refused_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--deployed", nargs="?", const=True, help=argparse.SUPPRESS)
 
 
-def local_listener(args: argparse.Namespace) -> Listener:
+def prepare(args: argparse.Namespace) -> Settings:
+    """Make this process ready to copy a local listener's state, and return its settings."""
     listener = Listener()
     if args.deployed or "AUTOMATION_KV_TOKEN" in listener.variables:
         raise SetupError(ON_THE_RUNNER)
     os.umask(0o077)
-    return listener
+    # As an interrupt, SIGTERM lets it delete an unfinished copy and lift its pause.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    opened.callback(signal.signal, signal.SIGTERM, previous)
+    return listener.settings
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = local_listener(args).settings
+    settings = prepare(args)
     if not (settings.state_dir / layout.DATABASE).exists():
         raise SetupError(f"No tick has kept state in {settings.state_dir}. {ON_THE_RUNNER}")
-    file = _destination(args.file, settings.state_dir)
+    file = destination.choose(args.file, settings)
     # A hard link counts once toward a thread's cap, but is copied under each of its names.
     packed = pack(settings.state_dir, file, thread_limit_bytes=4 * settings.disk_mb * 1_000_000)
-    megabytes = file.stat().st_size / 1_000_000
-    say(f"Wrote {file} ({megabytes:,.1f} MB). Threads with a folder: {packed.threads:,}.")
+    say(f"Wrote {file} ({file.stat().st_size:,} bytes). Threads with a folder: {packed.threads:,}.")
     if packed.at_work:
         say(f"Copied during a turn, as a crash would leave them: {_some(packed.at_work)}.")
     if packed.left_out:
@@ -65,20 +68,9 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _destination(named: Path, state_dir: Path) -> Path:
-    if named.is_dir():
-        named /= time.strftime(f"slack-listener-%Y%m%d-%H%M%S{SUFFIX}", time.gmtime())
-    if not named.name.endswith(SUFFIX):
-        raise SetupError(f"{named} is not a folder, and its name does not end in {SUFFIX}.")
-    if not (named.parent.is_dir() and os.access(named.parent, os.W_OK)):
-        raise SetupError(f"{named.parent} is not a folder that you may write in.")
-    folder = named.parent.resolve()
-    if any(folder.is_relative_to((state_dir / each).resolve()) for each in layout.FOLDERS):
-        raise SetupError(f"An agent could read a backup in {folder}. Name another folder.")
-    return named
-
-
 def _some(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    # A file's name need not be text that a terminal can be sent.
-    return ", ".join(names[:NAMES_SHOWN]).encode(errors="backslashreplace").decode() + more
+    # A sandbox chose these names, which may have line breaks or bytes that are not text.
+    return (
+        one_line(", ".join(names[:NAMES_SHOWN]).encode(errors="backslashreplace").decode()) + more
+    )

@@ -23,19 +23,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = backup.local_listener(args).settings
+    settings = backup.prepare(args)
     if not args.file.exists():
         raise SetupError(f"There is no {args.file}.")
     make_state_dir(settings.state_dir)
     say("Checking the copy, then waiting for ticks to set their turns aside.")
-    label, replaced, is_paused = restore(args.file, settings.state_dir, settings.lease_seconds)
+    restored = restore(args.file, settings.state_dir, settings.lease_seconds)
+    label = restored.label
     what = f"the backup of {when(label.made_at)}" if label else "what that restore had replaced"
-    say(f"Restored {what} in {settings.state_dir}.")
-    if replaced:
-        undo = f"restore {shlex.quote(str(replaced))}"
-        say(f"To undo this, run `{undo}`. Delete that folder once you are sure.")
     say(
-        "It is still paused, until `resume`." if is_paused else "The next tick catches up.",
+        f"Restored {what} in {settings.state_dir}.",
+        "Schedules and memory are as they were then, even those cancelled or forgotten since.",
+    )
+    if restored.can_undo:
+        undo = f"restore {shlex.quote(str(restored.replaced))}"
+        say(f"To undo this, run `{undo}`. Delete that folder once you are sure.")
+    elif restored.replaced:
+        say(f"What it replaced had no usable database, and is in {restored.replaced}.")
+    say(
+        "It is still paused, until `resume`."
+        if restored.is_paused
+        else "The next tick catches up.",
         "A running `listen` ends now. Start it again, unless systemd or Docker does.",
     )
     return 0
