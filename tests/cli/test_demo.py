@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from slack_listener.cli.demo import plays
-from slack_listener.cli.demo.stage import stage
+from slack_listener.cli.demo.throwaway import throwaway_listener
 from slack_listener.cli.demo.transcript import Transcript
 from slack_listener.errors import SetupError
 from slack_listener.simulator import Reply, steps
@@ -41,7 +41,7 @@ def test_own_request_needs_a_model(cli):
 
 
 def test_tick_that_fails_ends_the_demo_with_its_complaint():
-    with stage({}) as demo, pytest.raises(SetupError, match="LLM_MODEL: not set"):
+    with throwaway_listener({}) as demo, pytest.raises(SetupError, match="LLM_MODEL: not set"):
         demo.await_answer(demo.say("hello"), lambda thread: None, str, 30)
 
 

@@ -166,6 +166,13 @@ def test_without_a_working_token_nothing_is_saved(cli, file, token):
     assert "SLACK_BOT_TOKEN" in ran.errors
 
 
+def test_saved_token_that_slack_refuses_is_asked_for_again(cli, slack, file, typing):
+    file.write_text("SLACK_BOT_TOKEN=xoxb-revoked\n")
+    typing(slack.bot_token, "", "n")
+    assert cli("init", SLACK_BOT_TOKEN="").code == 0
+    assert read_env_file(file)["SLACK_BOT_TOKEN"] == slack.bot_token
+
+
 def test_channel_without_the_bot_is_saved_and_reported(cli, file):
     ran = cli("init", "--channels", "#later")
     assert ran.code == 1

@@ -28,7 +28,7 @@ def test_dry_run_shows_the_automation_and_creates_nothing(operator):
 
 
 def test_changing_mode_keeps_one_listener_and_its_state(runner, operator, deployed):
-    deployed()
+    assert "--mode push" not in deployed()
     first = operator.automations()[""]
     KvStore(runner.url, runner.key, first["id"]).put("header", b"{}")
 
@@ -40,7 +40,8 @@ def test_changing_mode_keeps_one_listener_and_its_state(runner, operator, deploy
     }
     assert pushed[""]["tarball_path"] != first["tarball_path"]
 
-    deployed()
+    assert "--mode push" in deployed("--dry-run")
+    assert "--mode push" in deployed()
     assert [each["id"] for each in operator.automations().values()] == [first["id"]]
     assert operator.webhook_url() is None
     assert KvStore(runner.url, runner.key, first["id"]).get("header") == b"{}"

@@ -22,33 +22,33 @@ def named_ids(settings: Settings) -> set[str]:
 
 
 def resolve(settings: Settings, directory: Directory, names: ChannelNames) -> Watched:
-    channels = named_ids(settings)
-    problems: list[str] = []
     by_name = [each for each in _named(settings) if each.startswith("#")]
-    needs_all = settings.reads_all_joined or by_name or settings.overrides
-    joined = public_and_private(directory) if needs_all else []
+    needs_names = bool(settings.reads_all_joined or by_name or settings.overrides)
+    joined = public_and_private(directory) if needs_names else []
     if settings.reads_all_joined:
         channels = {each.id for each in joined}
     elif settings.scope == "all-public":
-        public = joined if needs_all else directory.joined("public_channel")
+        public = joined if needs_names else directory.joined("public_channel")
         channels = {each.id for each in public if not each.is_private}
+    else:
+        channels = named_ids(settings)
     personal = _direct_messages(directory) if settings.direct_messages else frozenset()
     channels |= personal
-    if needs_all:
-        ids = {each.id for each in joined}
-        current = {f"#{each.name}": each.id for each in joined} | {
-            each: each for each in ids | channels
-        }
-        names.tie(current)
-        problems += names.table_problems(current)
-        for name in by_name:
-            meant = ids & {current.get(name), names.tied.get(name)}
-            channels |= meant
-            if not meant:
-                problems.append(
-                    f"The bot is in no channel named {name}. Check the name, and `/invite @bot` "
-                    "there."
-                )
+    if not needs_names:
+        return Watched(channels, [], personal)
+
+    joined_ids = {each.id for each in joined}
+    current = {f"#{each.name}": each.id for each in joined}
+    current |= {each: each for each in joined_ids | channels}
+    names.tie(current)
+    problems = list(names.table_problems(current))
+    for name in by_name:
+        meant = joined_ids & {current.get(name), names.tied.get(name)}
+        channels |= meant
+        if not meant:
+            problems.append(
+                f"The bot is in no channel named {name}. Check the name, and `/invite @bot` there."
+            )
     return Watched(channels, problems, personal)
 
 

@@ -62,7 +62,8 @@ def install() -> None:
         ) from error
     _write(crontab.with_line(_read(), str(file), line()))
     say("Your crontab now has:", line())
-    if unsaved := [name for name, value in in_shell().items() if saved.get(name) != value]:
+    unsaved = [name for name, value in in_shell().items() if saved.get(name) != value]
+    if unsaved:
         say(f"Cron will not see this shell's {', '.join(unsaved)}. Put them in {file}.")
 
 
@@ -84,12 +85,11 @@ def in_shell() -> dict[str, str]:
 
 
 def _remove() -> None:
-    table = _read()
-    if (rest := crontab.without(table, str(env_file(os.environ)))) == table:
-        say("Your crontab has no line that `cron install` added for this listener.")
-    else:
-        _write(rest)
+    if is_installed():
+        _write(crontab.without(_read(), str(env_file(os.environ))))
         say("Removed. The last tick listens until it is quiet; `pause` stops it now.")
+    else:
+        say("Your crontab has no line that `cron install` added for this listener.")
 
 
 def _read() -> str:
@@ -102,7 +102,8 @@ def _read() -> str:
 
 
 def _write(table: str) -> None:
-    if (written := _crontab("-", table)).returncode:
+    written = _crontab("-", table)
+    if written.returncode:
         raise SetupError(f"Cannot write your crontab: {os.fsdecode(written.stderr).strip()}")
 
 

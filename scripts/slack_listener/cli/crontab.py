@@ -20,7 +20,7 @@ def without(table: str, env_file: str) -> str:
 
 
 def with_line(table: str, env_file: str, new: str) -> str:
-    """At the end, with the final line break that cron insists on."""
+    """The line goes at the end, with the final line break that cron insists on."""
     rest = without(table, env_file)
     return rest + ("\n" if rest and not rest.endswith("\n") else "") + new + "\n"
 

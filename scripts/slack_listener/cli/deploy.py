@@ -25,6 +25,10 @@ SHARED_SERVER_WARNING = (
     " that keeps the Slack token, where a command can read it. Give it a server of its own, or"
     " accept that with AGENT_CONFINEMENT=off."
 )
+LEAVING_PUSH_WARNING = (
+    "This changes the listener from push to poll mode, in which Slack's events start no run. To"
+    " keep push mode, deploy with --mode push."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +79,8 @@ def run(args: argparse.Namespace) -> int:
         print(SHARED_SERVER_WARNING)
     if quota:
         print(*schedule.describe_cost(plan.schedule, args.mode, quota), "", sep="\n")
+    if deployment.is_pushed and args.mode == "poll":
+        print(LEAVING_PUSH_WARNING)
     action = "update" if deployment.listener else "create"
     if args.dry_run:
         print(f"Would {action} {args.name} at {deployment.url}, from {len(tarball):,} bytes:")
@@ -153,7 +159,8 @@ def _plan(
 def _check(
     args: argparse.Namespace, deployment: Deployment, plan: Plan, secret_names: list[str]
 ) -> None:
-    if objections := deployment.objections(plan):
+    objections = deployment.objections(plan)
+    if objections:
         raise SetupError("\n  ".join(["The runner would refuse this:", *objections]))
     running = deployment.listener and deployment.listener.state == "ACTIVE"
     if deployment.other_listeners and not (args.alongside or running):
@@ -163,7 +170,8 @@ def _check(
             f" would answer the same message. To change it, pass --name {other}. If this one has"
             " another Slack app or other channels, pass --alongside."
         )
-    if not args.skip_secret_check and (missing := deployment.missing_secrets(secret_names)):
+    missing = [] if args.skip_secret_check else deployment.missing_secrets(secret_names)
+    if missing:
         raise SetupError(
             f"The platform lacks these secrets: {', '.join(missing)}. Add them under Settings,"
             " Secrets, then deploy again."

@@ -20,7 +20,7 @@ from slack_listener.cli import cron, manifest
 from slack_listener.cli.checks import slack_app
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.questions import Questions
-from slack_listener.cli.terminal import say
+from slack_listener.cli.terminal import complain, say
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.findings import Level, as_lines
 from slack_listener.settings import DEFINITIONS, NEEDED_TO_ANSWER, env_file, load, values
@@ -75,11 +75,10 @@ def run(args: argparse.Namespace) -> int:
 def _schedule(wants_cron: bool | None, questions: Questions) -> None:
     if not (wants_cron or shutil.which("crontab")):
         say("There is no cron here, so start it with `listen`, under systemd or in a container.")
-    elif wants_cron or (
-        wants_cron is None
-        and questions.interactive
-        and questions.confirm("Add it to your crontab?", default=True)
-    ):
+        return
+    if wants_cron is None and questions.interactive:
+        wants_cron = questions.confirm("Add it to your crontab?", default=True)
+    if wants_cron:
         cron.install()
     else:
         say("`cron install` adds this line to your crontab:", cron.line())
@@ -131,18 +130,23 @@ class _Setup:
             "user_token": settings.searches,
             "app_token": wanted.opens_socket,
         }
-        for name in (name for name, is_needed in needed.items() if is_needed):
-            self._obtain_token(name)
+        for name, is_needed in needed.items():
+            if is_needed:
+                self._obtain_token(name)
 
     def choose_channels(self) -> None:
-        is_private = self._args.private
+        wants_private = self._args.private
         if not (self.listener().settings.channels or "SLACK_CHANNEL_SCOPE" in self._variables):
-            is_private = self._show_channels() or is_private
-            kind = "channel" if is_private else "public channel"
+            if self._questions.interactive:
+                is_in_private = self._show_channels()
+                # For a new app, this was asked before its scopes were chosen.
+                if is_in_private and not (wants_private or self._is_new):
+                    wants_private = self._questions.confirm(PRIVATE_QUESTION, default=True)
+            kind = "channel" if wants_private else "public channel"
             self._ask(
                 "SLACK_CHANNEL_IDS", f"Which should it read? Enter for every {kind} that it joins:"
             )
-        if is_private and self.listener().settings.scope == "all-public":
+        if wants_private and self.listener().settings.scope == "all-public":
             self._new["SLACK_CHANNEL_SCOPE"] = "all-joined"
 
     def choose_model(self) -> None:
@@ -164,7 +168,8 @@ class _Setup:
         names = [name_on_github(each, settings.github_url) for each in addresses]
         if any(names) and "GITHUB_TOKEN" not in self._variables:
             check = partial(self._try_github_token, list(filter(None, names)))
-            if token := self._questions.ask(GITHUB_QUESTION, check, secret=True):
+            token = self._questions.ask(GITHUB_QUESTION, check, secret=True)
+            if token:
                 self._new["GITHUB_TOKEN"] = values.text(token)
 
     def save(self) -> None:
@@ -174,7 +179,7 @@ class _Setup:
         _write(self._file, changed)
         names = ", ".join(changed) or "nothing new"
         say(f"Saved {names} in {self._file}, which only you can read.")
-        # After saving, so that a missing model does not cost the token that was typed.
+        # This check comes last, so that a missing model does not cost the token that was typed.
         load(self._variables, required=NEEDED_TO_ANSWER)
 
     @property
@@ -183,9 +188,7 @@ class _Setup:
         return {name: value for name, value in merged.items() if value.strip()}
 
     def _show_channels(self) -> bool:
-        """Returns whether private ones are wanted, if the bot is in one and nobody has said."""
-        if not self._questions.interactive:
-            return False
+        """Have the bot invited, and list its channels. Returns whether any is private."""
         listener = self.listener()
         bot = listener.slack.directory.me.name
         self._questions.ask(f"In Slack, `/invite @{bot}` to its channels. Then press Enter.", str)
@@ -193,12 +196,7 @@ class _Setup:
         names = sorted(f"#{each.name}" for each in joined)
         more = " …" if len(names) > CHANNELS_SHOWN else ""
         say(f"It is in: {' '.join(names[:CHANNELS_SHOWN]) or 'no channel yet'}{more}")
-        is_open = not (self._is_new or self._args.private)
-        return (
-            is_open
-            and any(each.is_private for each in joined)
-            and self._questions.confirm(PRIVATE_QUESTION, default=True)
-        )
+        return any(each.is_private for each in joined)
 
     def _address(self, typed: str) -> str:
         is_short = re.fullmatch(r"\w[\w-]*/[\w.-]+(#\S+)?", typed)
@@ -216,25 +214,32 @@ class _Setup:
         def check(answer: str) -> None:
             self.listener(**{variable: answer})
 
-        if answer := self._questions.ask(question, check, secret=secret):
+        answer = self._questions.ask(question, check, secret=secret)
+        if answer:
             self._new[variable] = answer
 
     def _obtain_token(self, name: str) -> None:
         variable = DEFINITIONS[name].variable
         check = partial(self._try_token, name)
         if variable in self._variables:
-            check(self._variables[variable])
-        elif token := self._questions.ask(_TOKENS[name], check, secret=True):
-            self._new[variable] = values.text(token)
-        else:
+            try:
+                check(self._variables[variable])
+                return
+            except SetupError as error:
+                if not self._questions.interactive:
+                    raise
+                complain(str(error))
+        token = self._questions.ask(_TOKENS[name], check, secret=True)
+        if not token:
             raise SetupError(f"Nothing was saved. Export {variable} and run `init` again.")
+        self._new[variable] = values.text(token)
 
     def _try_token(self, name: str, token: str) -> None:
         slack_app.try_token(self.listener(**{DEFINITIONS[name].variable: token}), name)
 
 
 def _write(file: Path, changed: dict[str, str]) -> None:
-    """Other lines and comments stay."""
+    """Change these settings, and keep the file's other lines and comments."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     file.touch(mode=0o600)
     file.chmod(0o600)

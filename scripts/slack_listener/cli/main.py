@@ -83,7 +83,7 @@ def _run(args: argparse.Namespace) -> int:
             return int(args.run(args))
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # As after `| head`.
+    except BrokenPipeError:  # The reader has gone, as `head` does.
         sys.stdout = None
         return 1
     except (SetupError, Unavailable, Refused, OSError) as error:

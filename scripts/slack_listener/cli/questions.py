@@ -16,7 +16,7 @@ class Questions:
         return answer.lower().startswith("y") if answer else default
 
     def ask(self, question: str, check: Callable[[str], object], *, secret: bool = False) -> str:
-        """Until `check` raises nothing, or the answer is empty."""
+        """Ask until `check` accepts the answer, or the answer is empty."""
         while self.interactive:
             try:
                 answer = (getpass if secret else input)(f"{question} ").strip()

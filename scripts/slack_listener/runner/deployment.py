@@ -71,6 +71,10 @@ class Deployment:
         self._waker = wakers.get(f"{name}-wake")
         self.other_listeners = [each.name for each in listeners.values() if each.state == "ACTIVE"]
 
+    @property
+    def is_pushed(self) -> bool:
+        return self._waker is not None
+
     def missing_secrets(self, names: Iterable[str]) -> list[str]:
         platform: LocalPlatform | CloudPlatform
         if agent_server_url := self._variables.get("AGENT_SERVER_URL"):

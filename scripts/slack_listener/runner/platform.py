@@ -11,12 +11,12 @@ from slack_listener.json_api import JsonApi, with_retries
 from slack_listener.settings.model import PREFIX, READERS
 
 # These describe how the platform runs its own conversations, not the model.
-_NOT_FOR_US = (
+_PLATFORM_FIELDS = (
     *("usage_id", "stream", "provider_connection_id"),
     *("log_completions", "log_completions_to_file", "log_completions_folder"),
 )
 # Nobody chose these defaults, and with them a hung model would be reported after 27 minutes.
-_SDK_PATIENCE = (("timeout", 300), ("num_retries", 5))
+_SLOW_DEFAULTS = (("timeout", 300), ("num_retries", 5))
 
 
 class LocalPlatform:
@@ -38,7 +38,8 @@ class LocalPlatform:
     def model(self, profile: str | None) -> Mapping[str, Any]:
         if not profile:
             settings = self._service.get("/api/settings", dict)
-            if not (profile := settings.get("active_profile")):
+            profile = settings.get("active_profile")
+            if not profile:
                 return settings["agent_settings"].get("llm") or {}
         found = _find_text(self._service, f"/api/profiles/{quote(profile, safe='')}")
         return _profile(profile, found and json.loads(found)["config"])
@@ -86,8 +87,8 @@ def model_variables(model: Mapping[str, Any]) -> dict[str, str]:
         PREFIX + name.upper(): value if isinstance(value, str) else json.dumps(value)
         for name, value in model.items()
         if value not in (None, "", {}, [])
-        and name not in _NOT_FOR_US
-        and (name, value) not in _SDK_PATIENCE
+        and name not in _PLATFORM_FIELDS
+        and (name, value) not in _SLOW_DEFAULTS
     }
     return {name: value for name, value in variables.items() if name in READERS}
 

@@ -46,7 +46,7 @@ class Run:
         try:
             timeout_seconds = self.automations.get(self._variable("AUTOMATION_ID")).timeout
         except (SetupError, Unavailable):
-            timeout_seconds = None  # If it is shorter, SIGTERM says so.
+            timeout_seconds = None  # If the real one is shorter, SIGTERM ends the run in order.
         timeout_seconds = timeout_seconds or DEFAULT_TIMEOUT_SECONDS
         # The timeout began when the tarball was unpacked here, before set-up.
         unpacked = Path("setup.sh")
@@ -108,9 +108,8 @@ class Run:
 
         def attempt() -> None:
             response = callback.send("POST", "", json=outcome)
-            if (
-                response.status_code != HTTPStatus.CONFLICT
-            ):  # A conflict means that it has ended already.
+            has_ended_already = response.status_code == HTTPStatus.CONFLICT
+            if not has_ended_already:
                 callback.check(response)
 
         try:

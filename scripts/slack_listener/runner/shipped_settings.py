@@ -69,13 +69,13 @@ def _dotenv_escaped(value: str) -> str:
 
 def _channel_file(path: Path, files: dict[str, bytes]) -> str:
     """The file written anew, which moves its skills and leaves its comments behind."""
+    import tomlkit  # Only packaging needs it, and a light set-up lacks it.
+
     channels = tomllib.loads(read_text(path)).get("channels", {})
     for table in channels.values():
         for key in (each for each in table if each.lower() == "skills"):
             folders = [path.parent / each for each in DEFINITIONS["skills"].read(table[key])]
             table[key] = _add_skills(folders, files)
-    import tomlkit  # Only packaging needs it, and a light set-up lacks it.
-
     return tomlkit.dumps({"channels": channels})
 
 

@@ -55,7 +55,7 @@ _EVENTS = {
 
 
 def user_groups(settings: Settings) -> list[str]:
-    listed = {x for each in settings.variants for x in (*each.allowed_users, *each.approvers)}
+    listed = {who for each in settings.variants for who in (*each.allowed_users, *each.approvers)}
     return sorted(filter(is_user_group, listed))
 
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from slack_listener.cli.demo import story
-from slack_listener.cli.demo.stage import stage
+from slack_listener.cli.demo.throwaway import throwaway_listener
 from slack_listener.cli.demo.transcript import Transcript
 from slack_listener.cli.terminal import inert
 from slack_listener.simulator import GitHubSimulator, ScriptedModel
@@ -29,7 +29,7 @@ def scripted(console: Console) -> None:
         github = stack.enter_context(GitHubSimulator(Path(hosted)))
         repository = github.add_repository(story.REPOSITORY, story.FILES)
         settings = {"LLM_NUM_RETRIES": "0", "AGENT_REPOSITORY": repository.address}
-        demo = stack.enter_context(stage(model.env | github.env | settings))
+        demo = stack.enter_context(throwaway_listener(model.env | github.env | settings))
         transcript = stack.enter_context(closing(Transcript(console, demo.slack.users)))
         for text in (f"<@{demo.slack.bot_user_id}> {story.REQUEST}", story.FOLLOW_UP):
             request = demo.say(text)
@@ -42,7 +42,10 @@ def scripted(console: Console) -> None:
 
 def with_model(console: Console, text: str, llm: Mapping[str, str]) -> None:
     _announce(console, f"{_REAL}; the model, {inert(llm['LLM_MODEL'])}", "Slack")
-    with stage(llm) as demo, closing(Transcript(console, demo.slack.users)) as transcript:
+    with (
+        throwaway_listener(llm) as demo,
+        closing(Transcript(console, demo.slack.users)) as transcript,
+    ):
         request = demo.say(f"<@{demo.slack.bot_user_id}> {markup.escape(text)}")
         # The turn has its own time limit, and a person may take any time to decide.
         demo.await_answer(request, transcript.show, lambda: ask_person(console), math.inf)

@@ -29,7 +29,7 @@ _INHERITED = {
 }
 
 
-class Stage:
+class ThrowawayListener:
     """One thread in one channel."""
 
     def __init__(self, slack: SlackSimulator, folder: Path, settings: Mapping[str, str]) -> None:
@@ -124,9 +124,9 @@ class Stage:
 
 
 @contextmanager
-def stage(settings: Mapping[str, str]) -> Iterator[Stage]:
+def throwaway_listener(settings: Mapping[str, str]) -> Iterator[ThrowawayListener]:
     with SlackSimulator() as slack, TemporaryDirectory(prefix="slack-listener-demo-") as folder:
-        made = Stage(slack, Path(folder), settings)
+        made = ThrowawayListener(slack, Path(folder), settings)
         try:
             yield made
         finally:
