@@ -108,6 +108,7 @@ def test_action_that_was_approved_and_not_started_in_the_copy_is_not_run(
         listener.tick()
     assert listener.record(ts).verdict.refusal == ""
     cli("backup", file)
+    shutil.rmtree(listener.state_dir)
 
     restore(file)
     assert listener.record(ts).turn.approved_by == ""
@@ -134,6 +135,37 @@ def test_turn_that_runs_through_a_backup_and_a_restore_gets_one_answer(
     listener.tick()
     [answer] = listener.answers(ts)
     assert (answer.endswith("Done."), trace.read_text()) == (True, "ran\n")
+
+
+@pytest.mark.parametrize("copied", ["before the request", "at its first question"])
+def test_unfinished_turn_is_not_rewound_and_repeats_no_step(
+    cli, restore, listener, model, file, tmp_path, copied
+):
+    if bubblewrap.obstacle():
+        pytest.skip("needs bubblewrap")
+    origin = make_origin(tmp_path / "hosted" / "app", {"a": "1"})
+    listener.env |= {"AGENT_REPOSITORY": str(origin), "AGENT_SETUP": "printf 0 > ~/trace"}
+    commands = [run("printf 1 >> ~/trace"), run("printf 2 >> ~/trace", "HIGH")]
+    last = run("echo trace=$(cat ~/trace) $(ls /thread/work/repository)", "HIGH")
+    model.script = steps(*commands, last, lambda prompt: prompt.results[-1])
+    listener.tick()
+    cli("backup", file)
+    ts = listener.ask()
+    listener.tick()
+    if copied == "at its first question":
+        cli("backup", file)
+    listener.reply(ts, "!approve")
+    listener.tick()
+    shown, asked = listener.answers(ts), len(model.prompts)
+
+    assert "left as they were: 1." in restore(file).out
+    assert listener.tick() == []
+    assert (listener.answers(ts), len(model.prompts)) == (shown, asked)
+    listener.reply(ts, "!approve")
+    listener.tick()
+    [answer] = listener.answers(ts)[len(shown) :]
+    assert "trace=012 a" in answer
+    assert list(listener.state_dir.glob("replaced/*/threads/*/conversations/*"))
 
 
 def test_mistaken_restore_is_undone_and_never_rewinds_the_audit_record(

@@ -9,6 +9,12 @@ from pathlib import Path
 from slack_listener.errors import SetupError
 from slack_listener.state.sqlite import BUSY_SECONDS
 
+_DELETE = "DELETE FROM main.records WHERE key >= ? AND key < ?"
+_ADD_MISSING = (
+    "INSERT OR IGNORE INTO main.records"
+    " SELECT key, value FROM source.records WHERE key >= ? AND key < ?"
+)
+
 
 def copy(source: Path, target: Path) -> None:
     """As of one instant, and without holding up a writer."""
@@ -24,14 +30,12 @@ def check(file: Path) -> None:
 
 def add_missing(source: Path, target: Path, prefixes: Iterable[str]) -> None:
     """Give `target` the records under these prefixes that only `source` has."""
-    with _connected(target) as connection:
-        connection.execute("ATTACH ? AS source", (str(source),))
-        connection.executemany(
-            "INSERT OR IGNORE INTO main.records"
-            " SELECT key, value FROM source.records WHERE key >= ? AND key < ?",
-            [(each, each + "\x7f") for each in prefixes],
-        )
-        connection.commit()
+    _transfer(source, target, prefixes, [_ADD_MISSING])
+
+
+def overwrite(source: Path, target: Path, prefixes: Iterable[str]) -> None:
+    """Make the records under these prefixes the same in `target` as in `source`."""
+    _transfer(source, target, prefixes, [_DELETE, _ADD_MISSING])
 
 
 def set_aside(file: Path, kept: Path) -> None:
@@ -41,6 +45,15 @@ def set_aside(file: Path, kept: Path) -> None:
     shutil.copy2(file, kept)
     with suppress(FileNotFoundError):
         Path(f"{file}-wal").rename(f"{kept}-wal")
+
+
+def _transfer(source: Path, target: Path, prefixes: Iterable[str], statements: list[str]) -> None:
+    ranges = [(each, each + "\x7f") for each in prefixes]
+    with _connected(target) as connection:
+        connection.execute("ATTACH ? AS source", (str(source),))
+        for statement in statements:
+            connection.executemany(statement, ranges)
+        connection.commit()
 
 
 def _check(connection: sqlite3.Connection) -> None:

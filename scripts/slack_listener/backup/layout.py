@@ -34,6 +34,11 @@ class Label(Struct):
     made_at: float
 
 
+def thread_limit_bytes(disk_mb: float) -> float:
+    """A hard link counts once toward a thread's cap, but is copied under each of its names."""
+    return 4 * disk_mb * 1_000_000
+
+
 def thread_folders(state_dir: Path) -> list[Path]:
     return sorted((state_dir / THREADS).glob("*-*/"))
 

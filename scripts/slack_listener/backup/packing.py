@@ -8,7 +8,8 @@ import io
 import os
 import tarfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -40,16 +41,24 @@ def pack(state_dir: Path, file: Path, thread_limit_bytes: float) -> Packed:
     ):
         copy, unfinished = Path(scratch, layout.DATABASE), Path(scratch, "archive")
         database.copy(state_dir / layout.DATABASE, copy)
-        unfinished.touch(mode=0o600)
-        with unfinished.open("wb") as raw:
-            with tarfile.open("", "w:gz", raw, compresslevel=3) as archive:
-                _add_label(archive)
-                archive.add(copy, layout.DATABASE)
-                packed = _add_folders(TreeWriter(archive, thread_limit_bytes), state_dir)
-            raw.flush()
-            os.fsync(raw.fileno())
+        with writing(unfinished) as archive:
+            archive.add(copy, layout.DATABASE)
+            writer = TreeWriter(archive, thread_limit_bytes)
+            packed = add_threads(writer, state_dir, layout.thread_folders(state_dir))
         unfinished.replace(file)
     return packed
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[tarfile.TarFile]:
+    """A new archive, which has its label."""
+    file.touch(mode=0o600)
+    with file.open("wb") as raw:
+        with tarfile.open("", "w:gz", raw, compresslevel=3) as archive:
+            _add_label(archive)
+            yield archive
+        raw.flush()
+        os.fsync(raw.fileno())
 
 
 def _add_label(archive: tarfile.TarFile) -> None:
@@ -59,10 +68,10 @@ def _add_label(archive: tarfile.TarFile) -> None:
     archive.addfile(member, io.BytesIO(content))
 
 
-def _add_folders(writer: TreeWriter, state_dir: Path) -> Packed:
+def add_threads(writer: TreeWriter, state_dir: Path, threads: Sequence[Path]) -> Packed:
+    """Add these threads' folders, and the set-ups' results on which they are layered."""
     for name in layout.FOLDERS:
         writer.add_empty_folder(name)
-    threads = layout.thread_folders(state_dir)
     busy = [each for each in threads if not _add_thread(writer, each)]
     give_up_at = time.monotonic() + WAIT_SECONDS
     while busy and time.monotonic() < give_up_at:

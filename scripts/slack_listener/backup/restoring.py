@@ -14,13 +14,15 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 from slack_listener.agent import folders
-from slack_listener.backup import database, layout, locks
+from slack_listener.backup import database, layout, locks, unfinished
 from slack_listener.backup.trees import opened
 from slack_listener.backup.unpacking import unpack
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
+from slack_listener.settings import Settings
 from slack_listener.state.presence import Presence
 from slack_listener.state.sqlite import SqliteStore
+from slack_listener.thread_key import ThreadKey
 from slack_listener.threads import turns
 from slack_listener.threads.ledger import LASTING_PREFIXES, Header, Ledger
 
@@ -35,16 +37,16 @@ class Restored(NamedTuple):
     replaced: Path | None  # It is None if there was no state.
     can_undo: bool  # It is False if the database that was replaced could not be read.
     is_paused: bool
+    unfinished: list[ThreadKey]  # These threads were not rewound.
 
 
-def restore(source: Path, state_dir: Path, lease_seconds: float) -> Restored:
+def restore(source: Path, settings: Settings) -> Restored:
     """`source` is a backup, or the folder in which an earlier restore left what it replaced."""
+    state_dir, lease_seconds = settings.state_dir, settings.lease_seconds
     staging, live = state_dir / STAGING, state_dir / layout.DATABASE
-    staged = staging / layout.DATABASE
     with locks.alone_in(state_dir), _emptied(staging):
         label = _stage(source, staging)
-        database.check(staged)
-        with _ledger(staged, lease_seconds) as ledger:
+        with _ledger(staging / layout.DATABASE, lease_seconds) as ledger:
             bot = ledger.header().bot
             ledger.set_paused(False)
             _distrust_unfinished_work(ledger)
@@ -55,32 +57,44 @@ def restore(source: Path, state_dir: Path, lease_seconds: float) -> Restored:
                 "Nothing was changed."
             )
         with _pausing(live, header, lease_seconds):
-            if header:
-                _carry_over(live, header, staged, lease_seconds)
+            carried = _carry_over(header, staging, settings) if header else []
             os.sync()  # The database must not outlast a power cut that its threads' files do not.
         try:
-            replaced = _swap(state_dir, staging if label else source, staged)
+            replaced = _swap(state_dir, staging if label else source, staging)
         except (OSError, KeyboardInterrupt) as error:
             raise SetupError(
                 f"The restore stopped halfway: {str(error) or 'interrupted'}. The listener is"
                 " paused, and nothing was deleted. Mend that, restore again, and then `resume`."
             ) from error
         if label is None:
-            folders.remove(source)
-    return Restored(label, replaced, header is not None, bool(header and header.paused))
+            _use_up(source)
+    return Restored(label, replaced, header is not None, bool(header and header.paused), carried)
 
 
 def _stage(source: Path, staging: Path) -> layout.Label | None:
+    staged = staging / layout.DATABASE
     if not source.is_dir():
-        return unpack(source, staging)
+        label = unpack(source, staging)
+        if not staged.is_file():
+            raise SetupError(f"{source} is not from `backup`: it has no database.")
+        database.check(staged)
+        return label
     is_ours = source.resolve().parent == (staging.parent / REPLACED).resolve()
     if not (is_ours and (source / layout.DATABASE).is_file()):
         raise SetupError(
             f"{source} is a folder, and not one that `restore` made in {staging.parent / REPLACED}."
             " Name a file from `backup`."
         )
-    database.copy(source / layout.DATABASE, staging / layout.DATABASE)
+    database.copy(source / layout.DATABASE, staged)
     return None
+
+
+def _use_up(replaced: Path) -> None:
+    """Delete only what an undo has put back."""
+    for file in replaced.glob(f"{layout.DATABASE}*"):
+        file.unlink()
+    with suppress(OSError):
+        replaced.rmdir()
 
 
 def _distrust_unfinished_work(ledger: Ledger) -> None:
@@ -122,12 +136,21 @@ def _pausing(live: Path, header: Header | None, lease_seconds: float) -> Iterato
             raise
 
 
-def _carry_over(live: Path, header: Header, staged: Path, lease_seconds: float) -> None:
-    """Give the copy what a restore must not rewind: a pause, the audit record and usage."""
-    with _ledger(staged, lease_seconds) as ledger:
+def _carry_over(header: Header, staging: Path, settings: Settings) -> list[ThreadKey]:
+    """Give the copy the present pause, audit record, usage and unfinished turns."""
+    live, staged = settings.state_dir / layout.DATABASE, staging / layout.DATABASE
+    with _ledger(staged, settings.lease_seconds) as ledger:
         ledger.set_paused(header.paused)
-    with suppress(SetupError):  # If they are too damaged to read, they stay in what is set aside.
+    # Whatever is too damaged to read is still in what is set aside.
+    with suppress(SetupError):
         database.add_missing(live, staged, LASTING_PREFIXES)
+    keys = []
+    with suppress(SetupError), _ledger(live, settings.lease_seconds) as ledger:
+        keys = unfinished.find(ledger)
+    if keys:
+        limit_bytes = layout.thread_limit_bytes(settings.disk_mb)
+        unfinished.stage(keys, settings.state_dir, staging, limit_bytes)
+    return keys
 
 
 def _wait_for_turns(state_dir: Path, ledger: Ledger | None, seconds: float) -> None:
@@ -153,7 +176,7 @@ def _has_session(thread_folder: Path) -> bool:
     return False
 
 
-def _swap(state_dir: Path, new_folders: Path, new_database: Path) -> Path | None:
+def _swap(state_dir: Path, new_folders: Path, staging: Path) -> Path | None:
     """If this is cut short, the old database is still paused, and nothing has been deleted."""
     live = state_dir / layout.DATABASE
     old_folders = [state_dir / name for name in layout.FOLDERS if (state_dir / name).exists()]
@@ -169,9 +192,11 @@ def _swap(state_dir: Path, new_folders: Path, new_database: Path) -> Path | None
     for name in layout.FOLDERS:
         with suppress(FileNotFoundError):
             (new_folders / name).rename(state_dir / name)
+    if kept:
+        unfinished.put_back(staging, state_dir, kept)
     for side_file in state_dir.glob(f"{layout.DATABASE}-*"):  # The new one would inherit them.
         side_file.unlink(missing_ok=True)
-    new_database.replace(live)
+    (staging / layout.DATABASE).replace(live)
     return kept
 
 

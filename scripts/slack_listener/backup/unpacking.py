@@ -41,8 +41,6 @@ def unpack(file: Path, into: Path) -> layout.Label:
                     folders.add(member.name)
             while content.read(tarfile.RECORDSIZE):  # The checksum is at the end.
                 pass
-        if not (into / layout.DATABASE).is_file():
-            raise ValueError("it has no database")
     except _DAMAGE as error:
         raise SetupError(
             f"{file} is damaged, or is not from `backup`: {error}. Nothing was changed."

@@ -58,8 +58,7 @@ def run(args: argparse.Namespace) -> int:
     if not (settings.state_dir / layout.DATABASE).exists():
         raise SetupError(f"No tick has kept state in {settings.state_dir}. {ON_THE_RUNNER}")
     file = destination.choose(args.file, settings)
-    # A hard link counts once toward a thread's cap, but is copied under each of its names.
-    packed = pack(settings.state_dir, file, thread_limit_bytes=4 * settings.disk_mb * 1_000_000)
+    packed = pack(settings.state_dir, file, layout.thread_limit_bytes(settings.disk_mb))
     say(f"Wrote {file} ({file.stat().st_size:,} bytes). Threads with a folder: {packed.threads:,}.")
     if packed.at_work:
         say(f"Copied during a turn, as a crash would leave them: {_some(packed.at_work)}.")

@@ -1,7 +1,8 @@
 """Put a backup in the place of the state. Nothing that Slack shows as done is done again.
 
 Ticks may keep running: they are paused for the moment. What is replaced is kept in a folder, and
-restoring that folder undoes the restore. The audit record and usage are never rewound.
+restoring that folder undoes the restore. The audit record, usage and threads in the middle of
+a turn are not rewound.
 """
 
 import argparse
@@ -28,13 +29,15 @@ def run(args: argparse.Namespace) -> int:
         raise SetupError(f"There is no {args.file}.")
     make_state_dir(settings.state_dir)
     say("Checking the copy, then waiting for ticks to set their turns aside.")
-    restored = restore(args.file, settings.state_dir, settings.lease_seconds)
+    restored = restore(args.file, settings)
     label = restored.label
     what = f"the backup of {when(label.made_at)}" if label else "what that restore had replaced"
     say(
         f"Restored {what} in {settings.state_dir}.",
         "Schedules and memory are as they were then, even those cancelled or forgotten since.",
     )
+    if restored.unfinished:
+        say(f"Threads in the middle of a turn, left as they were: {len(restored.unfinished)}.")
     if restored.can_undo:
         undo = f"restore {shlex.quote(str(restored.replaced))}"
         say(f"To undo this, run `{undo}`. Delete that folder once you are sure.")
