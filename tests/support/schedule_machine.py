@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 
+from slack_listener.schedules.runner import Runner
+
 from slack_listener.errors import Unavailable
 from slack_listener.schedules.opener import Opener
-from slack_listener.schedules.runner import Runner
 from slack_listener.schedules.schedule import Schedule
 from slack_listener.schedules.store import Schedules
 from slack_listener.sources.schedules import LEASE

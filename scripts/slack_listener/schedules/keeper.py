@@ -9,7 +9,7 @@ from slack_listener.clock import Clock
 from slack_listener.errors import LeaseLost, SetupError, Unavailable
 from slack_listener.problems import Problems
 from slack_listener.schedules import building, changes, declared, people
-from slack_listener.schedules.runner import Runner
+from slack_listener.schedules.advancer import Advancer
 from slack_listener.schedules.schedule import Ending
 from slack_listener.schedules.store import Entry, Schedules
 from slack_listener.settings.schedules import DeclaredSchedule
@@ -23,7 +23,7 @@ RETRY_SECONDS = 2
 @dataclass
 class Keeper:
     ledger: Ledger
-    runner: Runner
+    advancer: Advancer
     directory: Directory
     clock: Clock
     problems: Problems
@@ -52,7 +52,7 @@ class Keeper:
             if is_stopping():
                 break
             with self._alone(entry.channel):
-                self.runner.advance(entry)
+                self.advancer.advance(entry)
 
     def _declare(self, channel: str, wanted: DeclaredSchedule) -> None:
         zone = people.zone_of(wanted.user, self.directory)

@@ -54,7 +54,7 @@ class Opening(Struct, frozen=True, omit_defaults=True):
     searched_to: str = ""  # In the middle of a search for it, this is the oldest `ts` seen.
 
 
-class Run(Struct, frozen=True):
+class LastRun(Struct, frozen=True):
     thread: ThreadKey
     request: str
 
@@ -62,7 +62,7 @@ class Run(Struct, frozen=True):
 class Progress(Struct, frozen=True, omit_defaults=True):
     next_at: int
     opening: Opening | None = None
-    run: Run | None = None  # It has begun, and its outcome is yet to be counted.
+    run: LastRun | None = None  # It has begun, and its outcome is yet to be counted.
     failures: int = 0
     is_stopped: bool = False  # A declared schedule is kept so, or the file would set it again.
 

@@ -123,21 +123,21 @@ class _Schedules(Source):
         return self._tick.intake.is_identified and not self._tick.intake.is_foreign
 
     def _keeper(self, lease: Lease) -> "Keeper":
+        from slack_listener.schedules.advancer import Advancer
         from slack_listener.schedules.keeper import Keeper
         from slack_listener.schedules.opener import Opener
-        from slack_listener.schedules.runner import Runner
 
         tick, directory = self._tick, self._tick.slack.directory
         began_at = tick.clock.now() - (tick.clock.steady() - self._began_at)
         opener = Opener(
             self._store, tick.slack, tick.clock, began_at, tick.settings.lease_seconds / 6
         )
-        runner = Runner(
+        advancer = Advancer(
             lease, tick.ledger, opener, directory, tick.clock, tick.problems.mask,
             partial(may_ask, directory, tick.names.settings_for),
             lambda claim: tick.intake.on_request(claim.message, claim),
         )  # fmt: skip
-        return Keeper(tick.ledger, runner, directory, tick.clock, tick.problems)
+        return Keeper(tick.ledger, advancer, directory, tick.clock, tick.problems)
 
 
 def _check(setup: Setup) -> Iterator[Finding]:

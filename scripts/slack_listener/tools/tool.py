@@ -23,7 +23,7 @@ class Caller(NamedTuple):
     """The turn that calls a tool."""
 
     thread: ThreadKey
-    requests: Sequence[Request]
+    requests: Sequence[Request]  # In a call, these are the ones that the agent has read.
     settings: Settings
     ledger: Ledger
     clock: Clock

@@ -16,9 +16,9 @@ from slack_listener.schedules.opener import Opener
 from slack_listener.schedules.schedule import (
     FAILURES_IN_A_ROW,
     Ending,
+    LastRun,
     Opening,
     Progress,
-    Run,
     Schedule,
 )
 from slack_listener.schedules.store import NEVER, Entry, Schedules
@@ -43,7 +43,7 @@ class _EndedMeanwhile(Exception):
 
 
 @dataclass
-class Runner:
+class Advancer:
     """It is for the holder of the schedules' lease."""
 
     lease: Lease
@@ -145,7 +145,9 @@ class Runner:
             self._end(schedule, progress, Ending.RAN)
             return
         next_at = timing.next_after(schedule.cron, schedule.zone, max(now, progress.next_at))
-        running = Progress(next_at, run=Run(post.thread, request.id), failures=progress.failures)
+        running = Progress(
+            next_at, run=LastRun(post.thread, request.id), failures=progress.failures
+        )
         self._save(running, min(next_at, now + AGAIN_SECONDS))
 
     def _after_refusal(
