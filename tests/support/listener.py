@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ from slack_listener.tick.wiring import assemble, load_settings
 from tests.support.agent_process import lend
 
 ROOT = Path(__file__).parents[2]
+_assembling = threading.Lock()  # Each tick in this process replaces the one log handler.
 
 
 def run(command, risk="LOW"):
@@ -91,7 +93,8 @@ class Listener:
 
     def assemble(self, **settings):
         found = variables(self.env | settings)
-        parts = assemble(load_settings(found, None), found, clock=Clock(self.local_time))
+        with _assembling:
+            parts = assemble(load_settings(found, None), found, clock=Clock(self.local_time))
         for part in (parts.slack, parts.store, parts.presence):
             self._opened.callback(part.close)
         lend(parts.backend, self._shared_host)

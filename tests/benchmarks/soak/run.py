@@ -42,6 +42,7 @@ class Soak:
             "SLACK_REQUESTS_PER_HOUR": str(options.requests + options.schedules),
         }
         self._is_real = options.agent == "real"
+        self._owes_sandbox_kill = False
         self._ticks = []
         self._withdrawn = set()
         self._counts = Counter()
@@ -116,9 +117,13 @@ class Soak:
             with suppress(IndexError, psutil.NoSuchProcess):  # That tick may have no agent.
                 kill_agent_process(self._chance.choice(self._ticks))
                 self._counts["agent processes killed"] += 1
-        if self._is_real and is_time():
-            for work in sandboxed_folders(self._listener.state_dir)[:1]:
-                self._counts["sandboxes killed"] += kill_sandbox(work)
+        # A sandbox lasts only seconds, so its kill waits for one to be running.
+        self._owes_sandbox_kill = self._owes_sandbox_kill or (self._is_real and is_time())
+        if self._owes_sandbox_kill and any(
+            map(kill_sandbox, sandboxed_folders(self._listener.state_dir))
+        ):
+            self._owes_sandbox_kill = False
+            self._counts["sandboxes killed"] += 1
 
     def _start_tick(self):
         if len(self._ticks) < MOST_TICKS:

@@ -143,7 +143,7 @@ def agent_killed(trial):
 
 
 def sandbox_killed(trial):
-    """The turn may fail, but the thread must then be able to run commands again."""
+    """The turn goes on in a new sandbox, and so does the next."""
     listener, trial.victim = trial.listener, victims.SANDBOX
     listener.model.script = steps(run("true"), run(trial.command), run("true"), ANSWER)
     trial.finish(ts := listener.ask())
@@ -152,7 +152,7 @@ def sandbox_killed(trial):
     listener.reply(ts, "go on")
     trial.finish(ts, answers=2)
     first, second = trial.answers(ts)
-    assert trial.runs <= 1
+    assert (first.endswith(ANSWER), trial.runs <= 1) == (True, True), (first, trial.runs)
     assert "42" in second, (first, second)
     return ts
 

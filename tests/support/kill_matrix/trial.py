@@ -197,7 +197,7 @@ def _take_time(trial, seconds, phase, *_):
 
 
 def _forget_conversations(listener):
-    """A server keeps a shell and an agent for each, and hundreds would slow it to a halt."""
+    """A server keeps a shell, a thread and a descriptor for each until it is deleted."""
     ledger = listener.ledger
     with closing(open_backend(load(listener.env), None)) as backend:
         for key in ledger.thread_keys():
