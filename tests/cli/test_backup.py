@@ -2,11 +2,11 @@
 
 import os
 import re
-import shutil
 import signal
 
 import pytest
 
+from slack_listener.agent import folders
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.audit.entry import Kind
 from slack_listener.backup import locks, packing, restoring, trees
@@ -51,7 +51,7 @@ def test_thread_carries_on_with_its_conversation_and_work_on_a_new_machine(
     ts = listener.ask()
     listener.tick()
     assert cli("backup", file)[::2] == (0, "")
-    shutil.rmtree(listener.state_dir)
+    assert folders.remove(listener.state_dir)
 
     assert restore(file).code == 0
     script(model, "cd /thread/work/repository; echo files: * docs/* $(cat ~/installed)")
@@ -108,7 +108,7 @@ def test_action_that_was_approved_and_not_started_in_the_copy_is_not_run(
         listener.tick()
     assert listener.record(ts).verdict.refusal == ""
     cli("backup", file)
-    shutil.rmtree(listener.state_dir)
+    assert folders.remove(listener.state_dir)
 
     restore(file)
     assert listener.record(ts).turn.approved_by == ""
