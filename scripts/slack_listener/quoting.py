@@ -1,7 +1,7 @@
 """Slack's messages as the agent is shown them: bounded, and quoted so that they stay data."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -22,11 +22,11 @@ class Said(NamedTuple):
         return float(self.ts)
 
 
-def said(message: Message, names: Mapping[str, str]) -> Said:
-    """A message as a reader sees it."""
+def said(message: Message, names: Mapping[str, str], mask: Callable[[str], str]) -> Said:
+    """A message as a reader sees it. Secrets go first, as one that is cut would not be found."""
     author = names.get(message.user) or message.bot_name or message.author
     text = markup.readable(message.whole_text, lambda user: names.get(user, user))
-    return Said(author, message.ts, text)
+    return Said(author, message.ts, mask(text))
 
 
 class Bounds(NamedTuple):
@@ -52,7 +52,7 @@ def block(title: str, quoted_lines: Iterable[str]) -> str:
 
 
 def fitting(messages: Sequence[Said], bounds: Bounds) -> list[Said]:
-    """Those that there is room for: the first, which is often the subject, and an unbroken run."""
+    """The messages that fit: the first, which is often the subject, and an unbroken run."""
     last = len(messages) - 1
     focus = next((at for at, each in enumerate(messages) if each.ts == bounds.focus), last)
     room = bounds.total_characters - len(_line(messages[0], bounds.message_characters))

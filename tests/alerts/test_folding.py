@@ -57,6 +57,14 @@ def storm(first, count):
     ]
 
 
+def settle(listener):
+    """On a slow store, one tick may leave some of the work to the next."""
+    listener.tick()
+    if listener.ledger.open_claims():
+        with listener.listening():
+            listener.slack.wait_until(lambda: not listener.ledger.open_claims())
+
+
 def intake_of(parts, store=None):
     ledger = Ledger(store, parts.clock, 6) if store else parts.ledger
     return Intake(parts.slack, ledger, parts.clock, parts.names.settings_for)
@@ -69,7 +77,7 @@ def read(listener, ts):
 def test_thirty_alerts_in_one_poll_make_one_investigation(listener, store, stand_in, alert, fates):
     alerts = [alert() for _ in range(30)]
     other, remark = alert("Certificate expires"), listener.say("ugh, looking")
-    listener.tick()
+    settle(listener)
     assert fates(*alerts) == storm(alerts[0], 30)
     assert sorted(stand_in.leads) == [alerts[0], other]
     assert listener.answers(remark) == []
@@ -100,7 +108,7 @@ def test_overlapping_ticks_agree_on_the_investigation(listener, store, stand_in,
 
     listener.ledger.header()
     background.map_all("ticks", offer, alerts)
-    listener.tick()
+    settle(listener)
     [first] = stand_in.leads
     assert fates(*alerts) == [["own" if ts == first else first] for ts in alerts]
 
@@ -165,7 +173,8 @@ def test_agent_is_told_of_repeats_while_it_works_and_at_its_next_turn(
     def script(prompt):
         if len(model.prompts) == 1:
             alert()
-        return "Seen." if "repeated 1 time" in prompt.text else run("sleep 0.5")
+        wait_more = run(f"sleep 0.5; echo {len(model.prompts)}")  # A repeat would count as a loop.
+        return "Seen." if "repeated 1 time" in prompt.text else wait_more
 
     model.script = script
     first = alert()
@@ -263,3 +272,33 @@ def test_rehearsal_folds_as_a_tick_would(listener, alert):
     found = folding.rehearse((each, intake.decide(each)) for each in messages)
     assert [each.investigation for each in found] == ["", alerts[0], "", ""]
     assert found[1].reason is Reason.REPEAT
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("Cannot reach db1:5432", "Cannot reach db1:6379"),
+        (":white_check_mark: Deploy 12 of shop", ":x: Deploy 13 of shop"),
+        ("Disk went from CRITICAL to OK", "Disk went from OK to CRITICAL"),
+        ("api: CRITICAL\ndb: OK", "api: OK\ndb: CRITICAL"),
+    ],
+)
+def test_new_trouble_is_not_swallowed(listener, slack, stand_in, alert, texts):
+    alerts = [slack.say(listener.channel, None, each) for each in texts]
+    listener.tick()
+    assert sorted(stand_in.leads) == alerts
+
+
+def test_repeats_thread_is_not_followed_until_someone_asks_there(listener, slack, stand_in, alert):
+    def followed():
+        return {
+            key.partition(":")[2] for key, x in listener.scan.threads.items() if x.followed_until
+        }
+
+    first, quiet, asked = alert(), alert(), alert()
+    listener.tick()
+    slack.edit(listener.channel, quiet, "updated by its app")
+    listener.ask("this one is different", thread_ts=asked)
+    slack.clock_offset_seconds = 60
+    listener.tick()
+    assert followed() == {first, asked}

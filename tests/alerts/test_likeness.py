@@ -118,6 +118,14 @@ SAME = [
     ),
     (line("🔴 Problem: High load on app01"), line("✅ Resolved: High load on app02")),
     (line("订单服务 错误率 12%"), line("订单服务 错误率 31%")),
+    (line("Cannot reach db1:5432"), line("Cannot reach db2:5432")),
+    (line("read tcp 10.0.0.4:51234: reset"), line("read tcp 10.0.0.9:40022: reset")),
+    (line("Bad login from 10.0.0.4 port 51234"), line("Bad login from 10.0.0.9 port 40022")),
+    (line("[FIRING:12] Disk is full"), line("[FIRING:31] Disk is full")),
+    (line("Slow at 03/Mar/2026:09:14:02"), line("Slow at 03/Mar/2026:11:40:59")),
+    (line("Slow since 2026-03-03T09:14"), line("Slow since 2026-03-03T11:40")),
+    (line("Disk: OK -&gt; ALARM"), line("Disk: ALARM -&gt; OK")),
+    (line("api: OK\ndb: WARNING"), line("api: OK\ndb: CRITICAL")),
 ]
 
 DIFFERENT = [
@@ -160,6 +168,15 @@ DIFFERENT = [
     (line("Errors in eu-west-1"), line("Errors in us-west-1")),
     (line("订单服务 错误率 12%"), line("支付服务 错误率 12%")),
     (line("订单服务1号机2分区3错误"), line("支付服务1号机2分区3错误")),
+    (line("Cannot reach db1:5432"), line("Cannot reach db1:6379")),
+    (line("dial tcp 10.0.0.5:5432: refused"), line("dial tcp 10.0.0.5:6379: refused")),
+    (line("dial tcp [2001:db8::5]:5432: refused"), line("dial tcp [2001:db8::5]:6379: refused")),
+    (line("<http://localhost:8080/health> fails"), line("<http://localhost:9090/health> fails")),
+    (line("Probe of instance:web-1:443 fails"), line("Probe of instance:web-1:22 fails")),
+    (line("Nothing listens on port 443"), line("Nothing listens on port 22")),
+    (line("443/tcp is closed"), line("22/tcp is closed")),
+    (line("api: OK\ndb: CRITICAL"), line("api: CRITICAL\ndb: OK")),
+    (line("🟢 api\n🔴 db\n🟢 queue"), line("🟢 api\n🟢 db\n🔴 queue")),
 ]
 
 
@@ -190,6 +207,16 @@ def test_alert_with_no_words_or_too_many_is_like_no_other(text):
         (datadog("Recovered"), True),
         (cloudwatch("OK"), True),
         (line("Monitor is UP: shop"), True),
+        (line(":white_check_mark: Deploy 12 of shop"), True),
+        (line("🟢 shop"), True),
+        (line("Disk went from CRITICAL to OK"), True),
+        (line("State Change: ALARM -&gt; OK"), True),
+        (line(":rotating_light: Resolved: High load"), True),
+        (line("api: OK\ndb: CRITICAL"), False),
+        (line(":x: Deploy 13 of shop"), False),
+        (line("Disk went from OK to CRITICAL"), False),
+        (line("State Change: OK -&gt; ALARM"), False),
+        (line("Previous state: OK\nState: ALARM"), False),
         (alertmanager(), False),
         (cloudwatch(), False),
         (sentry(detail="connection closed"), False),

@@ -59,3 +59,18 @@ def test_bare_word_is_a_command_only_alone_and_where_the_agent_is_meant(listener
     assert listener.answers(followed)[1] == stop.NOTHING_TO_STOP
     assert listener.answers(followed)[2].startswith(OPENING)
     assert sorted(stand_in.leads) == [muted, followed, *asked]
+
+
+def test_help_names_the_history_tool_wherever_it_is_offered(listener, stand_in):
+    listener.configure('[channels.ops]\nhistory_channels = ["#deploys"]')
+    ts = listener.ask("help")
+    listener.tick()
+    [text] = listener.answers(ts)
+    assert "this channel's history, and that of some public channels" in text
+
+
+def test_stop_at_the_top_level_says_how_to_stop_other_threads(listener, stand_in):
+    ts = listener.ask("stop")
+    listener.tick()
+    [text] = listener.answers(ts)
+    assert "`!stop all`" in text

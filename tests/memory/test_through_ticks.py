@@ -4,11 +4,15 @@ import pytest
 
 from slack_listener.audit.entry import Kind
 from slack_listener.commands.memory import WHICH_NOTE
+from slack_listener.errors import Unavailable
 from slack_listener.memory import wording
 from slack_listener.memory.storage import MemoryStorage
 from slack_listener.simulator import Call, steps
+from slack_listener.slack import payloads
+from slack_listener.sources.intake import Intake
+from slack_listener.tick import wiring
 from slack_listener.times import day
-from tests.support.ticks import ReportedWrites, exit_code, processes, start_tick
+from tests.support.ticks import ReportedWrites, WatchedStore, exit_code, processes, start_tick
 
 REMEMBER = Call("memory", action="remember", text="Deploys are on Tuesdays")
 
@@ -213,3 +217,36 @@ def test_change_that_a_crash_left_unsaid_is_announced_once(listener, model):
     assert "note 1" in notice and "Tuesdays" in notice
     assert stored(listener) == ["Deploys are on Tuesdays"]
     assert len(audited(listener)) == 1
+
+
+@pytest.mark.parametrize("failing", [("after", "create"), ("before", "put")])
+def test_change_that_met_a_store_fault_is_announced_and_given_to_new_threads(
+    listener, model, monkeypatch, failing
+):
+    faults, open_store = [Unavailable("the store is down")], wiring.open_store
+
+    def fail_once(phase, operation, key):
+        if faults and (phase, operation) == failing and key.startswith("z-memory:"):
+            raise faults.pop()
+
+    monkeypatch.setattr(wiring, "open_store", lambda *x: WatchedStore(open_store(*x), fail_once))
+    model.script = steps(REMEMBER, "Done.")
+    ts = listener.ask()
+    listener.tick()
+    assert faults == []
+    assert ["note 1" in each for each in listener.answers(ts)] == [True, False]
+    assert stored(listener) == ["Deploys are on Tuesdays"]
+    assert len(audited(listener)) == 1
+
+
+def test_note_is_not_put_down_to_someone_who_only_joined_the_turn(listener, slack, model):
+    model.script = steps(REMEMBER, "Done.")
+    ts = listener.ask("remember that we deploy on Tuesdays")
+    listener.ask("good idea", user=slack.add_user("bystander"), thread_ts=ts)
+    parts = listener.assemble()
+    intake = Intake(parts.slack, parts.ledger, parts.clock, parts.names.settings_for)
+    for message in payloads.parse_all(listener.channel, slack.thread(listener.channel, ts)):
+        intake.offer(message)
+    listener.tick()
+    assert "the agent, for requester and bystander" in answer(listener, "!memory")
+    assert [user for user, _ in audited(listener)] == [listener.requester]

@@ -161,3 +161,27 @@ def test_app_needs_to_read_reactions_only_where_they_trigger(listener):
         return {scope.name for kind in SOURCES for scope in kind.scopes(wanted)}
 
     assert scopes(SLACK_TRIGGER_REACTIONS="wave") - scopes() == {"reactions:read"}
+
+
+def test_author_cannot_withdraw_the_question_by_editing(listener, slack, model, react, author):
+    model.script = steps(run("touch done", risk="HIGH"), "Done.")
+    ts = react(listener.say("the export is broken", user=author))
+    listener.tick()
+    question = listener.record(ts).approval
+    slack.clock_offset_seconds = 60
+    slack.edit(listener.channel, ts, "the export is still broken")
+    listener.tick()
+    assert listener.record(ts).approval == question
+    assert len(model.prompts) == 1
+
+
+def test_follow_up_does_not_repeat_what_came_with_the_reaction(listener, slack, model, react):
+    ts = listener.say("the export is broken")
+    listener.reply(ts, "it began at noon")
+    react(ts)
+    listener.tick()
+    slack.clock_offset_seconds = 60
+    listener.reply(ts, "and the import?")
+    listener.tick()
+    assert "and the import?" in model.prompts[1].last_user
+    assert model.prompts[1].text.count("it began at noon") == 1

@@ -19,7 +19,7 @@ from slack_listener.threads.request import Decision, Reason
 from slack_listener.threads.thread import Result
 from slack_listener.times import HOUR_SECONDS, hour
 
-RECENT_SECONDS = HOUR_SECONDS  # It must not be longer than the hour by which records are named.
+RECENT_SECONDS = HOUR_SECONDS  # Only this hour's records and the last's are searched.
 TRIES = 3  # After an investigation fails, the next alert begins another, up to this many an hour.
 _NOT_INVESTIGATED = (Result.FAILED, Result.TOO_OLD, Result.WITHDRAWN, Result.FOLDED)
 
@@ -99,7 +99,7 @@ def rehearse(routed: Iterable[tuple[Message, Decision]]) -> list[Decision]:
 
 
 def _names(alert: Message) -> list[str]:
-    """Those of the investigations that it may join. If it joins none, it begins the last.
+    """The names of the investigations that it may join. If it joins none, it begins the last.
 
     A recovery joins its alert's, but an alert that fires again must not join a recovery's.
     """

@@ -1,35 +1,33 @@
 """Which alerts are the same: those of one bot that differ only in numbers, ids or status.
 
 A wrong match hides an incident, while a missed one costs only a turn. So whatever is not plainly a
-number, an id or a status is taken to name the service or the error, and must be equal.
+number, an id or a status is taken to name the service or the error, and must be equal. So must a
+number that is plainly a port or an error code.
 """
 
 import hashlib
 import re
+from collections.abc import Iterable
 
+from slack_listener.alerts import status
 from slack_listener.slack import markup
 from slack_listener.slack.message import Message
 
 LONGEST = 40_000  # An alert with more characters than this is like no other.
+FIRST_CLIENT_PORT = 32_768  # From here up, a port is a client's and changes with each connection.
 
-_OVER = "resolved|recovered|recovery|cleared|ok"
-_ACTIVE = (
-    "firing|alerting|problem|(?:re-?)?triggered|re-?notif(?:y|ied)|(?:un)?acknowledged"
-    "|escalat(?:ed|ing)|new|ongoing|regressed|regression|re-?opened|warn|warning|critical"
-)
-# In `new-checkout` or `/ok`, such a word is part of a name.
-_STATUS = re.compile(rf"(?<![\w./-])(?:({_OVER})|{_ACTIVE})(?![\w/-]|\.\w)")
-_IN_CAPITALS = re.compile(r"\b(?:(UP)|DOWN|ALARM)\b")  # In small letters these are no status.
-_STATUS_EMOJI = re.compile(
-    r":(?:\w{0,20}(?:circle|check_mark|square)|fire|warning|rotating_light|x|exclamation):"
-)
 _ADDRESS = re.compile(r"(://[^\s?]*+)(?:\?\S*+)?")
 _ID_IN_PATH = re.compile(r"/(?=[A-Za-z]*+\d++[A-Za-z])[A-Za-z0-9]{10,}+(?![\w.-])")
 # These numbers say which error it is.
 _ERROR_CODE = re.compile(
-    r"\b(?:http|status|code|errno|error|sqlstate|ora|signal|port|responded with|returned)"
+    r"\b(?:http|status|code|errno|error|sqlstate|ora|signal|responded with|returned)"
     r"[ :=_\"'\[-]{0,3}[a-z]{0,3}+\d{1,5}+(?![\w%]|[.,:]\d)"
     r"|(?<!\d)[1-5]xx|\bcve-\d{4}-\d++"
+)
+_HOST = r"(?<![\w.-])(?:[a-z][\w.-]*+|\d++(?:\.\d++){3})|\]"
+_PORT = re.compile(
+    rf"(?:(?:{_HOST}):|\bport[ :=\"']{{1,3}}|(?<![\w.])(?=\d{{2,5}}/(?:tcp|udp)))"
+    r"(\d{2,5}+)(?![\w%]|[.,:]\d)"
 )
 _IDS = (
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",  # A UUID.
@@ -52,6 +50,7 @@ _NUMBER = (
     r"\d++(?: ?(?:[nµum]?s|[mhdk]|[kmgt]i?b|[ap]m|st|nd|rd|th"
     r"|(?:sec(?:ond)?|min(?:ute)?|hour|day|byte|time|event|user|alert)s?)(?![^\W\d]))?"
 )
+_ID = re.compile("|".join(_IDS))
 _VARYING = re.compile("|".join([*_IDS, _DATE_WORD, _NUMBER]))
 _WORD = re.compile(r"[^\W_]+")
 
@@ -60,28 +59,40 @@ def fingerprint(alert: Message) -> str:
     """It is equal for alerts that are the same, and "" for one with no words to tell it by."""
     if len(alert.own_text) > LONGEST:
         return ""
-    lines = [*_plain(alert).splitlines(), *(each.name.casefold() for each in alert.files)]
+    lines = _lines(alert)
     # A group of alerts repeats its lines for each host, so their number and order do not count.
-    essence = sorted(set(filter(None, map(_essence, lines))))
+    essence = _essences([*lines, *(each.name.casefold() for each in alert.files)])
     if not essence:
         return ""
-    return hashlib.sha256(repr((alert.author, alert.bot_name, essence)).encode()).hexdigest()[:16]
+    # In a list of services, those that are well tell which one is in trouble.
+    well = [] if status.is_recovery(lines) else _essences(filter(status.says_well, lines))
+    identity = (alert.author, alert.bot_name, essence, well)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
 def is_recovery(alert: Message) -> bool:
-    """Whether the first status that it gives says that the trouble is over."""
-    found = _STATUS.search(_plain(alert))
-    return bool(found and found[1])
+    return status.is_recovery(_lines(alert))
 
 
-def _plain(alert: Message) -> str:
+def _lines(alert: Message) -> list[str]:
     """A link loses its query, which holds time ranges and tracking ids."""
     text = _ADDRESS.sub(
         lambda found: _ID_IN_PATH.sub("/", found[1]), markup.readable(alert.own_text)
     )
-    return _IN_CAPITALS.sub(lambda found: "resolved" if found[1] else "firing", text).casefold()
+    return status.lowered(text).splitlines()
+
+
+def _essences(lines: Iterable[str]) -> list[str]:
+    return sorted(set(filter(None, map(_essence, lines))))
 
 
 def _essence(line: str) -> str:
-    steady = _VARYING.sub(" ", _STATUS.sub(" ", _STATUS_EMOJI.sub(" ", line)))
-    return " ".join([*_WORD.findall(steady), *_ERROR_CODE.findall(line)])
+    rest = status.removed_from(line)
+    words = _WORD.findall(_VARYING.sub(" ", rest))
+    return " ".join([*words, *_ERROR_CODE.findall(line), *_service_ports(rest)])
+
+
+def _service_ports(line: str) -> list[str]:
+    """An id can be a host's name, and an IPv6 address must not be taken for a host and a port."""
+    ports = _PORT.findall(_ID.sub("id", line))
+    return [each for each in ports if int(each) < FIRST_CLIENT_PORT]

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from slack_listener import quoting
 from slack_listener.agent.interface import Note
 from slack_listener.alerts.folding import is_alert
@@ -12,8 +10,8 @@ from slack_listener.alerts.repeats import Repeats
 from slack_listener.clock import Clock
 from slack_listener.redaction import Mask
 from slack_listener.slack.message import Message
+from slack_listener.threads import told
 from slack_listener.threads.leased import LeasedThread
-from slack_listener.threads.thread import Thread
 from slack_listener.threads.wording import count
 
 SHOWN = 10
@@ -50,7 +48,7 @@ class RepeatNotes:
     def hear(self, note_id: str) -> bool:
         if not note_id.startswith(_ID):
             return False
-        self._leased.stage(_note_told, int(note_id.removeprefix(_ID)))
+        self._leased.stage(told.count_repeats, int(note_id.removeprefix(_ID)))
         return True
 
     @property
@@ -60,16 +58,10 @@ class RepeatNotes:
         return any(map(is_alert, [*earlier, *(each.decision for each in leased.in_turn())]))
 
     def _text(self, total: int, latest: Sequence[Message]) -> str:
-        # A secret is masked first, because it would not be recognised once it is cut or quoted.
-        unmasked = (quoting.said(each, {}) for each in latest)
-        said = [each._replace(text=self._mask(each.text)) for each in unmasked]
+        said = [quoting.said(each, {}, self._mask) for each in latest]
         return (
             f"The alert that opened this thread has been repeated {count(total, 'time')}, with "
             "only its numbers, ids or status changed. Those alerts get no investigation of their "
             "own, and readers are sent here. This is no new request: take it into account, and "
             f"carry on.\n\n{quoting.context('The latest repeats', said, BOUNDS)}"
         )
-
-
-def _note_told(thread: Thread, total: int) -> Thread:
-    return replace(thread, repeats_told=max(thread.repeats_told, total))

@@ -1,6 +1,7 @@
 """`!approve` and `!deny`. The edit of the question's post is their answer."""
 
 from slack_listener.approvals import decisions
+from slack_listener.commands.arguments import means_all
 from slack_listener.commands.command import Command, Given, Obeyed
 from slack_listener.slack.message import is_user_group
 from slack_listener.threads.request import Request
@@ -35,7 +36,7 @@ def _approve(given: Given) -> Obeyed:
     request, objection = given.request, _objection(given)
     if objection is not None:
         return Obeyed(given.thread, objection)
-    if request.decision.argument.strip("`*_.! ").lower() == "all":
+    if means_all(request.decision.argument):
         return Obeyed(decisions.approve_all(given.thread, request.message.user, [request.id]), "")
     if request.decision.argument:
         return Obeyed(given.thread, APPROVE_ALONE)

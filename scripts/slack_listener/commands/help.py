@@ -9,7 +9,8 @@ from slack_listener.approvals import risk
 from slack_listener.commands.command import Command, Report, Resources
 from slack_listener.settings import Settings
 from slack_listener.slack import markup
-from slack_listener.slack.message import is_direct
+from slack_listener.slack.message import Identity, is_direct
+from slack_listener.tools.history import access as history
 
 OPENING = "**Asking here**"
 _APPROVALS = {
@@ -28,7 +29,7 @@ def _report(commands: Sequence[Command], resources: Resources) -> Report:
     level = risk.level_for(settings.approval, resources.backend.isolation())
     sections = {
         OPENING: _asking(settings, direct=direct),
-        "**What I work with**": _equipment(settings, level),
+        "**What I work with**": _equipment(settings, resources.slack.directory.me, level),
         "**Commands**": (each.help for each in commands if each.help),
     }
     lists = ("\n".join([title, *(f"- {x}" for x in lines)]) for title, lines in sections.items())
@@ -58,7 +59,7 @@ def _asking(settings: Settings, *, direct: bool) -> Iterator[str]:
         yield "Only listed people may ask."
 
 
-def _equipment(settings: Settings, approval_level: str) -> Iterator[str]:
+def _equipment(settings: Settings, me: Identity, approval_level: str) -> Iterator[str]:
     """Names alone are given, as an address or a server's definition may hold a secret."""
     if settings.model:
         yield f"The model is {markup.code(settings.model)}."
@@ -67,8 +68,9 @@ def _equipment(settings: Settings, approval_level: str) -> Iterator[str]:
     yield f"Each thread gets a copy of {_listed(names)}." if names else "I have no repository."
     if settings.mcp_servers:
         yield f"I can use the tools of {_listed(list(settings.mcp_servers))}."
-    if settings.history_tool:
-        yield "I can read this channel's history."
+    if history.is_on(settings) and history.may_offer_tool(me) and settings.backend != "server":
+        others = ", and that of some public channels" if settings.history_channels else ""
+        yield f"I can read this channel's history{others}."
     if settings.instructions:
         yield "I have standing instructions."
     approval = _APPROVALS[approval_level]

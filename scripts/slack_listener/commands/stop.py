@@ -1,6 +1,7 @@
 """`!stop`."""
 
 from slack_listener.approvals import decisions
+from slack_listener.commands.arguments import means_all
 from slack_listener.commands.command import Command, Given, Obeyed
 from slack_listener.threads import deliveries, turns
 from slack_listener.threads.request import request_time
@@ -8,11 +9,12 @@ from slack_listener.threads.thread import Cancelling
 
 NOTHING_TO_STOP = "Nothing is running in this thread."
 DELIVERY_HALTED = "Stopped. The rest of my answer was not sent."
+FOR_OTHER_THREADS = "Nothing is stopped. Say `!stop` in a thread, or `!stop all` here for all."
 ALREADY_STOPPING = "I am still trying to stop it."
 
 
 def is_stop_all(command: str | None, argument: str) -> bool:
-    return command == STOP.name and argument.strip("`*_.! ").lower() == "all"
+    return command == STOP.name and means_all(argument)
 
 
 def _stop(given: Given) -> Obeyed:
@@ -28,7 +30,9 @@ def _stop(given: Given) -> Obeyed:
         return Obeyed(turns.stop(thread, stop, queued, given.now), None)
     if isinstance(thread.state, Cancelling):
         return Obeyed(thread, ALREADY_STOPPING)
-    return Obeyed(thread, DELIVERY_HALTED if thread != given.thread else NOTHING_TO_STOP)
+    if thread != given.thread:
+        return Obeyed(thread, DELIVERY_HALTED)
+    return Obeyed(thread, NOTHING_TO_STOP if stop.message.is_reply else FOR_OTHER_THREADS)
 
 
 STOP = Command(

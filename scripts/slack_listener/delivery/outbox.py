@@ -65,18 +65,14 @@ class Outbox:
         """The text to post for the model's answer. A long one is its opening, and a file."""
         quoted, content = self._style.quote(answer), self._mask(answer).encode()
         may_upload = self._style.posts and self._slack.directory.me.may("files:write")
-        if (
-            len(split(quoted)) <= MOST_POSTS
-            or not may_upload
-            or len(content) > self._slack.files.limit_bytes
-        ):
+        is_uploadable = may_upload and len(content) <= self._slack.files.limit_bytes
+        if len(split(quoted)) <= MOST_POSTS or not is_uploadable:
             return quoted, []
         self.keep(f"{request_id}-answer", {ANSWER_FILE: content})
         path = self.place_for(f"{request_id}-answer") / ANSWER_FILE
         opening = split(quoted, OPENING_BYTES)[0]
-        return f"{opening}\n\n{REST_IN_FILE}", [
-            self._upload(markers.about(request_id, "whole"), path)
-        ]
+        upload = self._upload(markers.about(request_id, "whole"), path)
+        return f"{opening}\n\n{REST_IN_FILE}", [upload]
 
     def read(self, upload: Upload) -> bytes:
         # Through a hard link, the agent can make the file grow after it was listed.

@@ -40,7 +40,7 @@ class Editor:
         return self._apply(author, lambda memory: rules.forget(memory, number, author))
 
     def recover(self) -> None:
-        """Finish the changes that a crash may have cut short."""
+        """Finish the changes that a crash or a fault may have cut short."""
         memory = self.read()
         for change in memory.changes_for(self.requests[0].id):
             self._announce(change, memory)
@@ -50,9 +50,11 @@ class Editor:
         is_agent, directory = self.say is not None, self.slack.directory
         if not all(rules.may_write(x, directory.standing(x.message)) for x in self.requests):
             raise Declined(wording.NOT_IN_THIS_TURN if is_agent else wording.ONLY_MEMBERS)
-        latest = self.requests[-1].message
-        name = self.slack.names_in([latest]).get(latest.user, latest.user)
-        return Author(latest.user, name, self.requests[0].id, max(self.now, latest.at), is_agent)
+        messages = [each.message for each in self.requests]
+        names = self.slack.names_in(messages)
+        askers = dict.fromkeys(names.get(each.user, each.user) for each in messages)
+        at = max(self.now, *(each.at for each in messages))
+        return Author(messages[0].user, " and ".join(askers), self.requests[0].id, at, is_agent)
 
     def _apply(self, author: Author, transition: Callable[[Memory], Memory]) -> str:
         def once(memory: Memory) -> Memory:

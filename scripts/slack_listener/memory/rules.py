@@ -26,11 +26,11 @@ class Declined(Exception):
 class Author(NamedTuple):
     """Who makes a change, and on which request."""
 
-    user: str
-    name: str
+    user: str  # For the agent, this person began its turn.
+    name: str  # For the agent, it names everyone who asked in its turn.
     request: str  # For the agent, this is the first request of its turn.
     at: float
-    is_agent: bool  # The agent makes the change, in this person's turn.
+    is_agent: bool
 
 
 class MemoryNote(Struct, frozen=True, omit_defaults=True):

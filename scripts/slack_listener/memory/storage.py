@@ -23,7 +23,10 @@ class MemoryStorage:
         return self._records.get(self._key, Memory) or Memory()
 
     def commit(self, change: Callable[[Memory], Memory]) -> tuple[Memory, Memory]:
-        """The memory before and after. `change` may be called more than once. Publish next."""
+        """Returns the memory before and after. `change` may be called more than once.
+
+        Turns see the change only once `publish` has been called.
+        """
         before = self.published()
         while True:
             before = self._newest_from(before)

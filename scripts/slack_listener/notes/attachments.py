@@ -50,21 +50,16 @@ class Attachments:
         lines: list[str] = []
         images: list[str] = []
         for message, listed in found[:FILES_PER_REQUEST]:
-            said = quoting.said(message, names)
+            said = quoting.said(message, names, mask)
             origin = wording.file_origin(
                 said.author, is_askers=message.author == asked.author, is_quoted=listed.is_quoted
             )
             # An earlier image may be the very thing that the model refused.
             may_show = message.ts == asked.ts or not self.leased.thread.is_rebuilt
-            fetched = []
-            with self._reporting(request, listed, origin, lines):
-                files, details = self.files.resolve(listed)
-                if details:
-                    shown = said._replace(text=mask(markup.readable(details)))
-                    lines.append(quoting.context(wording.WITH_FILE, [shown]))
-                for file in files:
-                    with self._reporting(request, file, origin, lines):
-                        fetched.append((file, self._fetch(file)))
+            details, fetched = self._fetch_all(request, listed, origin, lines)
+            if details:
+                shown = said._replace(text=mask(markup.readable(details)))
+                lines.append(quoting.context(wording.WITH_FILE, [shown]))
             for file, path in fetched:
                 line = f"Attached file: {self._hand_over(path)}"
                 if may_show and _can_be_shown(file, path):
@@ -87,6 +82,18 @@ class Attachments:
         thread = self.leased.thread
         assert thread.conversation
         return self.backend.attach(thread.key, thread.conversation, path)
+
+    def _fetch_all(
+        self, request: Request, listed: File, origin: str, lines: list[str]
+    ) -> tuple[str, list[tuple[File, Path]]]:
+        """The words shown with a listed file, and the saved files that it stands for."""
+        details, fetched = "", []
+        with self._reporting(request, listed, origin, lines):
+            files, details = self.files.resolve(listed)
+            for file in files:
+                with self._reporting(request, file, origin, lines):
+                    fetched.append((file, self._fetch(file)))
+        return details, fetched
 
     def _fetch(self, file: File) -> Path:
         path = self.folder.attachments / f"{safe_name(file.id)}-{safe_name(file.name)}"

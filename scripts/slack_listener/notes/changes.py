@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from slack_listener.clock import Clock
 from slack_listener.errors import Unavailable
-from slack_listener.notes import wording
+from slack_listener.notes import origins, wording
 from slack_listener.slack.client import Refused
 from slack_listener.slack.message import Message
 from slack_listener.slack.reading import REPLIES, Reader
@@ -48,9 +48,12 @@ class ChangeWatch:
         return [each for each in latest if each.digest != digests[each.ts]]
 
     def people_asked(self) -> dict[str, str]:
-        """What the agent was told of the turn's requests, other than those of bots."""
-        told = self._leased.thread.told
-        asked = {each.message.ts for each in self._leased.in_turn() if not each.decision.from_bot}
+        """What the agent was told of the requests that people typed in this turn.
+
+        A message that was reacted to is only context, so its author has no say in the turn.
+        """
+        told, typed = self._leased.thread.told, filter(origins.is_typed, self._leased.in_turn())
+        asked = {each.message.ts for each in typed if not each.decision.from_bot}
         return {ts: told[ts] for ts in asked & told.keys()}
 
     def review_question(self, verify: Callable[[], None]) -> None:

@@ -30,7 +30,7 @@ class News(Protocol):
     """Another feature's notes for the agent, which are not requests."""
 
     def notes(self) -> list[Note]:
-        """Those that this session has not been given yet. It is called often."""
+        """The notes that this session has not been given yet. It is called often."""
 
     def hear(self, note_id: str) -> bool:
         """The agent has read a note. Returns whether it was one of these."""
@@ -67,7 +67,7 @@ class NoteFeed:
         leased = self.leased
         until, self._written, self._unheard = leased.thread.heard_until, {}, {}
         around = self.surroundings.in_thread(self._unheard_requests(), until)
-        self._catch_up()
+        self._review_requests()
         if leased.thread.turn is None:
             return []
         notes = self._write(self._unheard_requests(), around, until)
@@ -92,7 +92,9 @@ class NoteFeed:
             self.leased.apply(told.correct, self._unheard[note_id])
             del self._unheard[note_id]
         elif not any(each.hear(note_id) for each in self.news):
-            self.leased.stage(turns.hear, note_id)
+            for request in self.leased.in_turn():
+                if request.id == note_id:
+                    self.leased.stage(turns.hear, request)
 
     def _due_corrections(self) -> list[Note]:
         digests, now = dict(self.leased.thread.told), self.clock.steady()
@@ -111,7 +113,7 @@ class NoteFeed:
     def _unheard_requests(self) -> list[Request]:
         return [each for each in self.leased.in_turn() if each.id not in self.leased.turn.heard]
 
-    def _catch_up(self) -> None:
+    def _review_requests(self) -> None:
         """See to what became of the requests while they waited for a place or an approval."""
         leased, verdict = self.leased, self.leased.thread.verdict
         approved = verdict.action if verdict and not verdict.refusal else ""

@@ -25,10 +25,7 @@ def edited(request: Request, now_reads: Message) -> Request:
     if request.scheduled:
         return request
     if is_reaction(request):
-        asker = request.message.user
-        now_reads = replace(
-            now_reads, user=asker, bot_id="", text="", attached=now_reads.whole_text
-        )
+        now_reads = now_reads.as_asked_by(request.message.user)
     return replace(request, message=now_reads)
 
 

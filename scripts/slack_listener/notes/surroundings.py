@@ -52,7 +52,8 @@ class Surroundings:
             if _is_noise(message) or message.ts in left_out or message.at <= told_until:
                 return False
             if me.wrote(message):
-                return not message.is_reply or (is_rebuilding and message.marker[:1].isdigit())
+                was_lost = is_rebuilding and markers.belongs_to_request(message.marker)
+                return was_lost or not message.is_reply
             return self.settings.thread_context or message.ts in handled
 
         return list(filter(belongs, found))

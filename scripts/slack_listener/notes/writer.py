@@ -56,7 +56,7 @@ class NoteWriter:
             parts += self._context(wording.REACTED_TO, [written], names, _ONE_MESSAGE)
         elif not request.scheduled:
             parts += self._shown_with(message, names)
-        said = quoting.said(replace(message, attached=""), names)
+        said = self._own_words(message, names)
         zone = self._time_zone(message.user)
         parts.append(wording.request(request, said, self._where(), zone, self.clock.now()))
         return Note(request.id, self.mask("\n\n".join(parts)), tuple(images))
@@ -75,7 +75,7 @@ class NoteWriter:
             if message.deleted:
                 parts.append(wording.deleted_request(message.ts))
             else:
-                said = quoting.said(replace(message, attached=""), names)
+                said = self._own_words(message, names)
                 parts += self._linked(origins.edited(requests[message.ts], message))
                 parts += [*self._shown_with(message, names), wording.edited_request(said)]
         parts += [wording.files_now(each) for each in changed if each.files and not each.deleted]
@@ -127,6 +127,9 @@ class NoteWriter:
             return f"{name} ({channel})"
         return channel
 
+    def _own_words(self, request: Message, names: Mapping[str, str]) -> quoting.Said:
+        return quoting.said(replace(request, attached=""), names, self.mask)
+
     def _shown_with(self, request: Message, names: Mapping[str, str]) -> list[str]:
         """Alerts and previews carry words that the asker did not write."""
         shown = [replace(request, text="")] if request.attached else []
@@ -142,9 +145,7 @@ class NoteWriter:
         """The messages quoted, and then where to find the whole of each one that was cut."""
         if not messages:
             return []
-        # A secret is masked first, because it would not be recognised once it is cut or quoted.
-        unmasked = (quoting.said(each, names) for each in messages)
-        said = [each._replace(text=self.mask(each.text)) for each in unmasked]
+        said = [quoting.said(each, names, self.mask) for each in messages]
         parts = [quoting.context(title, said, bounds)]
         for each in quoting.fitting(said, bounds):
             if len(each.text) > bounds.message_characters:

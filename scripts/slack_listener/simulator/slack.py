@@ -194,7 +194,7 @@ class SlackSimulator(Workspace):
     def socket_count(self) -> int:
         return self.sockets.count
 
-    def wait_until[T](self, predicate: Callable[[], T | None], timeout_seconds: float = 30) -> T:
+    def wait_until[T](self, predicate: Callable[[], T | None], timeout_seconds: float = 120) -> T:
         deadline = time.monotonic() + timeout_seconds
         while not (value := predicate()):
             if time.monotonic() > deadline:

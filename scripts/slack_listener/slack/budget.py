@@ -26,7 +26,8 @@ class Budget:
     def take(self) -> bool:
         """Count one call, if there is room for it."""
         with self._lock:
-            if has_room := self.room() > 0:
+            has_room = self.room() > 0
+            if has_room:
                 self.calls.append(self._clock.steady())
             return has_room
 

@@ -54,7 +54,7 @@ class Uncertain(Unavailable):
 
 class Client:
     def __init__(self, settings: Settings, clock: Clock) -> None:
-        self.holds: dict[str, float] = {}  # When each method's Retry-After ends.
+        self.holds: dict[str, float] = {}  # By method, this is when its Retry-After ends.
         self._settings = settings
         self._clock = clock
         self.transport = Transport()
@@ -99,7 +99,8 @@ class Client:
 
     def respond(self, method: str, *, token: str = "bot_token", **arguments: Any) -> SlackResponse:
         limit = f"{method} {arguments['channel']}" if method == "chat.postMessage" else method
-        if (wait := self.holds.get(limit, 0) - self._clock.steady()) > 0:
+        wait = self.holds.get(limit, 0) - self._clock.steady()
+        if wait > 0:
             raise Throttled(f"{method}: rate limited", wait)
         given = {name: value for name, value in arguments.items() if value is not None}
         nested = any(isinstance(value, list | dict) for value in given.values())

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from slack_listener.thread_key import ThreadKey
 
@@ -98,6 +99,16 @@ class Message(Struct, frozen=True, omit_defaults=True):
         files = sorted({each.id for each in own_files if each.kind is not FileKind.UNAVAILABLE})
         content = "" if self.deleted else repr((words, files))
         return hashlib.sha256(content.encode()).hexdigest()[:12]
+
+    def as_asked_by(self, user: str) -> "Message":
+        """The message as the request of someone who reacted to it, and may not be its author.
+
+        Its words become what is shown with the request, so that they cannot instruct the agent.
+        """
+        return replace(
+            self, user=user, text="", attached=self.whole_text, reactions=(),
+            bot_id="", bot_name="", team="", client_id="",
+        )  # fmt: skip
 
 
 class Change(NamedTuple):

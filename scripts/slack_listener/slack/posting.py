@@ -1,4 +1,4 @@
-"""Single writes to a thread. Making them happen exactly once is the job of `delivery`."""
+"""Single calls about one message. Making a write happen exactly once is the job of `delivery`."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -39,7 +39,8 @@ class Intake:
         clock: Clock,
         settings_for: Callable[[str], Settings],
     ) -> None:
-        # It is told of each request, with its claim if this tick has just made that.
+        # It is told of each claim that this tick makes, and with None of a request that another
+        # tick claimed, unless that is a folded alert.
         self.on_request: Callable[[Message, Request | None], None] = lambda message, claim: None
         self.is_identified = False
         self.is_foreign = False  # The state belongs to another bot.
@@ -89,15 +90,13 @@ class Intake:
             return
         # A mention comes as two events at once. The second waits, and then costs no call.
         with self._offering.setdefault(f"{message.channel}:{message.ts}", threading.Lock()):
-            if (message.channel, message.ts) in self._claimed.copy():  # Others add to it.
-                self.on_request(message, None)
-            else:
+            if (message.channel, message.ts) not in self._claimed.copy():  # Others add to it.
                 self._offer(message, clicked_action, is_unanswered)
 
     def offer_reaction(self, ask: Ask) -> None:
         """Claim it unless its message was asked about. If this raises, it must be offered again."""
         written, request_id = ask.message, reaction_id(ask.message.ts)
-        message, decision = reactions.as_asked_by(written, ask.user), self._decide_ask(ask)
+        message, decision = written.as_asked_by(ask.user), self._decide_ask(ask)
         if not decision.taken:
             self._ignore(message, decision, is_awaited=True)
         # A claim that slips in after the first was released is found finished by its holder.
@@ -111,7 +110,8 @@ class Intake:
         thread = ThreadView() if is_new else self._view(message)
         decision = self.decide(message, lambda _: thread)
         if decision.reason is Reason.ALREADY_CLAIMED:
-            self.on_request(message, None)
+            if not thread.folded:
+                self.on_request(message, None)
         elif not decision.taken:
             is_call = route.calls_us(message, self._rule(message.channel), me)
             is_fresh = now - message.at < refusal.FRESH_SECONDS
@@ -150,7 +150,8 @@ class Intake:
     def _claim(self, request: Request) -> None:
         message, decision = request.message, request.decision
         if not self._ledger.claim(request):
-            self.on_request(message, None)
+            if not decision.investigation:
+                self.on_request(message, None)
             return
         self._claimed.append((message.channel, request.id))
         if not (message.is_reply or decision.command or decision.investigation):

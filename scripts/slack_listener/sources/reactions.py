@@ -3,8 +3,6 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from slack_listener.slack.message import Message, without_skin_tone
 
 
@@ -30,11 +28,4 @@ def asks_on(message: Message, trigger_reactions: Collection[str]) -> list[Ask]:
 
 
 def as_asked_by(message: Message, user: str) -> Message:
-    """The message as a request of this person's, who may not be its author.
-
-    Its words become what is shown with the request, so that they cannot instruct the agent.
-    """
-    return replace(
-        message, user=user, text="", attached=message.whole_text, reactions=(),
-        bot_id="", bot_name="", team="", client_id="",
-    )  # fmt: skip
+    return message.as_asked_by(user)

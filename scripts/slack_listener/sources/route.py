@@ -77,7 +77,7 @@ def route_reaction(ask: reactions.Ask, rule: ChannelRule, people: People) -> Dec
     unfit = _not_a_subject(ask.message, people.me)
     if unfit:
         return Decision(unfit)
-    asked = reactions.as_asked_by(ask.message, ask.user)
+    asked = ask.message.as_asked_by(ask.user)
     if ask.user == people.me.user or people.standing(asked) is Standing.BOT:
         return Decision(Reason.NO_TRIGGER)
     return Decision(refusal_of(asked, rule, people) or Reason.REACTION, emoji=ask.emoji)

@@ -19,6 +19,7 @@ class ThreadView(Struct, frozen=True):
     muted: bool | None = None  # It is None until someone has said.
     bot_streak: int = 0
     claimed: bool = False  # This very message has been claimed already.
+    folded: bool = False  # It was claimed as the repeat of an alert.
 
 
 def notice(thread: Thread, request: Request, now: float) -> Thread:
@@ -41,6 +42,8 @@ def view(
     waiting = [each for each in claims if each.at < message.at and not thread.finished(each.id)]
     for request in waiting:
         thread = notice(thread, request, message.at)
+    own = [each.decision for each in claims if each.id == message.ts]
+    own += [each.decision for each in thread.outcomes if each.request == message.ts]
     streak = 0
     for decision in [
         *(each.decision for each in thread.outcomes),
@@ -52,5 +55,6 @@ def view(
         # An old cursor can offer again what was said while the thread was muted.
         muted=True if message.at < thread.unmuted_at else thread.muted,
         bot_streak=streak,
-        claimed=thread.finished(message.ts) or any(each.id == message.ts for each in claims),
+        claimed=thread.finished(message.ts) or bool(own),
+        folded=any(each.investigation for each in own),
     )

@@ -34,9 +34,18 @@ def is_question(marker: str) -> bool:
     return ":approval" in marker
 
 
+def is_mishap(marker: str) -> bool:
+    return ":mishap" in marker
+
+
+def belongs_to_request(marker: str) -> bool:
+    """Whether it is an answer, or a question, notice or file that goes with one."""
+    return marker[:1].isdigit()
+
+
 def is_unique(marker: str) -> bool:
     """Whether no two posts should have it. All cards share their markers."""
-    return marker[:1].isdigit() or is_wait_notice(marker)
+    return belongs_to_request(marker) or is_wait_notice(marker)
 
 
 def request_of(marker: str) -> str:

@@ -25,3 +25,8 @@ def correct(thread: Thread, digests: Mapping[str, str]) -> Thread:
     """The agent has read that these messages changed."""
     told = {ts: digests.get(ts, digest) for ts, digest in thread.told.items()}
     return replace(thread, told=told, corrections=thread.corrections + 1)
+
+
+def count_repeats(thread: Thread, total: int) -> Thread:
+    """The agent has read of this many repeats of the thread's alert."""
+    return replace(thread, repeats_told=max(thread.repeats_told, total))

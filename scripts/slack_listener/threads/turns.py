@@ -17,7 +17,7 @@ from slack_listener.agent.events import Cause, Usage
 from slack_listener.agent.failures import DISCARDS_CONVERSATION
 from slack_listener.agent.interface import Conversation, Verdict
 from slack_listener.threads import deliveries, markers
-from slack_listener.threads.request import Request, request_time
+from slack_listener.threads.request import Request
 from slack_listener.threads.thread import (
     Cancelling,
     Delivery,
@@ -103,13 +103,13 @@ def start_agent(thread: Thread, joining: Sequence[Request]) -> Thread:
     return _change(join(thread, joining), sessions=turn_of(thread).sessions + 1)
 
 
-def hear(thread: Thread, request_id: str) -> Thread:
+def hear(thread: Thread, request: Request) -> Thread:
     turn = turn_of(thread)
-    if request_id not in turn.requests or request_id in turn.heard:
+    if request.id not in turn.requests or request.id in turn.heard:
         return thread
     return replace(
-        _change(thread, heard=(*turn.heard, request_id), stalls=0),
-        heard_until=max(thread.heard_until, request_time(request_id)),
+        _change(thread, heard=(*turn.heard, request.id), stalls=0),
+        heard_until=max(thread.heard_until, request.made_at),
         is_rebuilt=False,
     )
 

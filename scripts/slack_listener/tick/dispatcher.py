@@ -37,6 +37,11 @@ class _Work:
     is_elsewhere: bool = False
 
     @property
+    def is_folded_alert(self) -> bool:
+        """Whether that is all of it. No conversation then begins in its thread."""
+        return len(self.claims) == 1 and bool(self.newest and self.newest.decision.investigation)
+
+    @property
     def share(self) -> tuple[str, bool]:
         """Commands have a share of their own, so that they wait behind nobody's requests."""
         return (
@@ -122,11 +127,11 @@ class Dispatcher:
         for key, claims in found.items():
             work = self._work.get(key)
             is_elsewhere = work.is_elsewhere if work else not accepting
-            self._follow(
-                key, request_time(claims[-1]), is_elsewhere or self._places.is_running(key)
-            )
             if (work and not work.claims.issuperset(claims)) or (accepting and not work):
                 self._add(key, set(claims), self._read_claim(key, claims[-1]))
+            if not (key in self._work and self._work[key].is_folded_alert):
+                is_active = is_elsewhere or self._places.is_running(key)
+                self._follow(key, request_time(claims[-1]), is_active)
 
     def _read_claim(self, key: ThreadKey, request_id: str) -> Request | None:
         with suppress(SetupError):  # Its driver reports a damaged claim.

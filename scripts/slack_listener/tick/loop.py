@@ -74,7 +74,7 @@ class Loop:
 
     def run(self) -> None:
         try:
-            while (rest_seconds := self._beat()) is not None:
+            while (rest_seconds := self._step_despite_faults()) is not None:
                 self._woken.wait(min(rest_seconds, LONGEST_REST_SECONDS))
                 self._woken.clear()
             if self._intake.is_identified:
@@ -85,7 +85,7 @@ class Loop:
         finally:
             self._close()
 
-    def _beat(self) -> float | None:
+    def _step_despite_faults(self) -> float | None:
         """Returns how long to rest, or None if the tick is over."""
         try:
             return self._step()
@@ -111,7 +111,7 @@ class Loop:
             return min(rests) if is_opening else None
         if not self._shutdown.is_overdue:
             rests.append(self._dispatcher.step(accepting=is_listening or is_opening or was_opening))
-        self._keep_house(is_scanning)
+        self._start_chores(is_scanning)
         if self._shutdown.is_overdue:
             is_over = (
                 not self._dispatcher.is_driving
@@ -136,7 +136,7 @@ class Loop:
         )
         return lingers or now < self._listen_until
 
-    def _keep_house(self, is_scanning: bool) -> None:
+    def _start_chores(self, is_scanning: bool) -> None:
         parts, age_seconds = self._parts, self._parts.clock.steady() - self._began_at
         if age_seconds > CHANGE_LOOK_SECONDS:
             self._jobs.start("changes", self._look_for_changes, CHANGE_LOOK_SECONDS)
@@ -157,7 +157,9 @@ class Loop:
             self._shutdown.begin(PAUSE_GRACE_SECONDS)
 
     def _on_request(self, message: Message, claim: Request | None) -> None:
-        self._follow(message.thread, message.at, claim is not None)
+        # No conversation begins under a folded alert, so its thread needs no reads of its own.
+        if not (claim and claim.decision.investigation):
+            self._follow(message.thread, message.at, claim is not None)
         if claim:
             self._busy_at = self._parts.clock.steady()
             self._dispatcher.notice(claim)

@@ -1,15 +1,19 @@
 """The `memory` tool, with which the agent keeps notes for a channel."""
 
+from concurrent.futures import wait
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
 
 from slack_listener.agent.interface import ToolSpec
+from slack_listener.errors import Unavailable
 from slack_listener.memory import wording
 from slack_listener.memory.editor import Editor
 from slack_listener.memory.rules import NOTE_CHARACTERS, Declined
 from slack_listener.tools.tool import Arguments, Caller, Tool
 
+RETRY_SECONDS = 1
 _TITLES = {"remember": "Remember a note", "forget": "Forget a note", "list": "List the notes"}
 
 SPEC = ToolSpec(
@@ -48,6 +52,18 @@ def _serve(caller: Caller, arguments: Arguments) -> str:
         return _obey(caller, msgspec.convert(arguments, _Query, strict=False))
     except (Declined, msgspec.ValidationError) as why:
         return f"Nothing was changed. {why}"
+    except Unavailable:
+        _finish_after_fault(caller)
+        raise
+
+
+def _finish_after_fault(caller: Caller) -> None:
+    """A write that seemed to fail may have been stored, and must then be announced."""
+    while not caller.session_end.done():
+        with suppress(Unavailable):
+            _editor(caller).recover()
+            return
+        wait([caller.session_end], RETRY_SECONDS)
 
 
 def _obey(caller: Caller, query: _Query) -> str:

@@ -1,6 +1,7 @@
 """Taking in a thread's new claims. Commands are obeyed at once, and other requests are queued."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from slack_listener import logs
 from slack_listener.alerts import repeats
@@ -21,58 +22,46 @@ from slack_listener.turn.forwarder import Forwarder
 from slack_listener.turn.inbox import Inbox
 
 
+@dataclass
 class Admission:
-    def __init__(
-        self,
-        leased: LeasedThread,
-        ledger: Ledger,
-        inbox: Inbox,
-        style: ReplyStyle,
-        clock: Clock,
-        verify: Callable[[], None],
-        watch: ChangeWatch,
-        forwarder: Forwarder,
-        directory: Directory,
-        catch_up_seconds: float,
-    ) -> None:
-        self._leased = leased
-        self._ledger = ledger
-        self._inbox = inbox
-        self._style = style
-        self._clock = clock
-        self._verify = verify
-        self._watch = watch
-        self._forwarder = forwarder
-        self._directory = directory
-        self._catch_up_seconds = catch_up_seconds
+    leased: LeasedThread
+    ledger: Ledger
+    inbox: Inbox
+    style: ReplyStyle
+    clock: Clock
+    verify: Callable[[], None]
+    watch: ChangeWatch
+    forwarder: Forwarder
+    directory: Directory
+    catch_up_seconds: float
 
     def read_claims(self) -> None:
-        if self._inbox.has_claims:
-            self._inbox.has_claims = False  # A claim that comes during the read sets it again.
+        if self.inbox.has_claims:
+            self.inbox.has_claims = False  # A claim that comes during the read sets it again.
             try:
-                self._leased.read_claims(self._inbox.known)
+                self.leased.read_claims(self.inbox.known)
             except BaseException:
-                self._inbox.has_claims = True
+                self.inbox.has_claims = True
                 raise
 
     def admit_new(self) -> None:
         """If this raises, whatever was not admitted is still there for the next call."""
-        leased = self._leased
+        leased = self.leased
         for request in filter(self._was_pruned, leased.unadmitted()):
             leased.release(request.id)
         if leased.unadmitted():
-            self._verify()
-        self._watch.review_question(self._verify)
+            self.verify()
+        self.watch.review_question(self.verify)
         for request in leased.unadmitted():
             if top_level.is_for_other_threads(request):
-                reply = self._forwarder.forward(request, self._clock.now())
+                reply = self.forwarder.forward(request, self.clock.now())
                 leased.apply(self._finish, request, Result.OBEYED, reply)
             elif request.decision.investigation:
                 leased.apply(self._fold, request)
             elif request.decision.command or leased.thread.approval or self._is_late(request):
-                leased.apply(self._admit, request, self._clock.now())
+                leased.apply(self._admit, request, self.clock.now())
             else:
-                leased.stage(following.notice, request, self._clock.now())
+                leased.stage(following.notice, request, self.clock.now())
             leased.admit(request)
             if request.decision.command:
                 name = request.decision.command
@@ -81,7 +70,7 @@ class Admission:
     def _admit(self, thread: Thread, request: Request, now: float) -> Thread:
         if request.decision.command:
             given = Given(
-                request, following.notice(thread, request, now), self._leased.queued(), now
+                request, following.notice(thread, request, now), self.leased.queued(), now
             )
             thread, reply = COMMANDS[request.decision.command].obey(given)
             if reply and request.origin is Origin.FORWARDED:
@@ -95,18 +84,18 @@ class Admission:
         return decisions.take_reply(following.notice(thread, request, now), request)
 
     def _fold(self, thread: Thread, repeat: Request) -> Thread:
-        answer = [repeats.answer(repeat, self._directory.me)] if self._style.posts else []
-        return turns.finish(thread, [repeat], Result.FOLDED, answer, self._clock.now())
+        answer = [repeats.answer(repeat, self.directory.me)] if self.style.posts else []
+        return turns.finish(thread, [repeat], Result.FOLDED, answer, self.clock.now())
 
     def _finish(self, thread: Thread, request: Request, result: Result, text: str) -> Thread:
-        answer = self._style.answer([request], result, text)
-        return turns.finish(thread, [request], result, answer, self._clock.now())
+        answer = self.style.answer([request], result, text)
+        return turns.finish(thread, [request], result, answer, self.clock.now())
 
     def _is_late(self, request: Request) -> bool:
-        is_old = self._clock.cautious() - request.made_at > self._catch_up_seconds
+        is_old = self.clock.cautious() - request.made_at > self.catch_up_seconds
         return is_old and request.origin is not Origin.RETRY
 
     def _was_pruned(self, request: Request) -> bool:
         """Whether its thread was answered, and then forgotten."""
-        channel = self._leased.key.channel
-        return self._is_late(request) and request.made_at <= self._ledger.forgotten_until(channel)
+        channel = self.leased.key.channel
+        return self._is_late(request) and request.made_at <= self.ledger.forgotten_until(channel)

@@ -97,41 +97,26 @@ class Drivers:
     def _wire(self, leased: LeasedThread, inbox: Inbox, settings: Settings) -> Driver:
         ledger, slack, backend, clock = self.ledger, self.slack, self.backend, self.clock
         mask, shutdown, problems = self.mask, self.shutdown, self.problems
-        reactions = settings.ack_reaction, settings.done_reaction, settings.fail_reaction
-        may_react = slack.directory.me.may("reactions:write")
-        style = ReplyStyle(settings.reply_mode, *reactions, mask=mask, may_react=may_react)
-        folder = ThreadFolder(settings.state_dir, leased.key)
-        # A listener that posts nothing leaves no second record.
-        began_at = self._began_at if style.posts else lambda: 0.0
-        verifier = Verifier(
-            leased,
-            slack,
-            clock,
-            self._shares,
-            began_at,
-            settings.catch_up_seconds,
-            style.final_marks,
-        )
+        style, folder = self._style(settings), ThreadFolder(settings.state_dir, leased.key)
+        verify = self._new_verifier(leased, style, settings).verify
         watch = ChangeWatch(leased, slack.reader, clock)
         admission = Admission(
-            leased, ledger, inbox, style, clock, verifier.verify, watch,
+            leased, ledger, inbox, style, clock, verify, watch,
             Forwarder(ledger, slack.directory), slack.directory, settings.catch_up_seconds,
         )  # fmt: skip
         outbox = Outbox(folder, slack, style, mask)
         decorator = Decorator(leased, slack, style, self._shares)
-        sender = Sender(leased, slack, clock, self._shares, settings.lease_seconds)
         reporter = Reporter(
             leased, ledger, slack, backend, outbox, style, settings, mask, clock, inbox.wake
         )
         notices = Notices(leased, style, inbox.wake)
         deliverer = Deliverer(
-            leased, sender, decorator, outbox, clock, problems, settings.retention_seconds,
+            leased, Sender(leased, slack, clock, self._shares, settings.lease_seconds),
+            decorator, outbox, clock, problems, settings.retention_seconds,
             collectors=(notices.save, reporter.advance),
         )  # fmt: skip
         toolbox = Toolbox(leased, ledger, slack, backend, settings, mask, clock, notices)
-        cards = CardUpdater(
-            slack, clock, self._card_budget, leased.key, lambda: leased.lease.is_live
-        )
+        cards = self._new_cards(leased)
         shows_cards = style.posts and settings.progress != "off"
         limits = Limits(leased, ledger, settings, clock)
         endings = Endings(leased, ledger, backend, outbox, style, settings, clock, problems)
@@ -145,13 +130,33 @@ class Drivers:
             acknowledge=decorator.acknowledge,
         )  # fmt: skip
         return Driver(
-            leased, inbox, verifier.verify, admission,
-            ApprovalWatcher(leased, slack, self.clicks_arrive, verifier.verify),
+            leased, inbox, verify, admission,
+            ApprovalWatcher(leased, slack, self.clicks_arrive, verify),
             Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
             self.places, new_session, toolbox, endings,
             Canceller(leased, backend, endings, style, clock),
             reporter, deliverer, cards, settings, clock, shutdown, problems,
         )  # fmt: skip
+
+    def _style(self, settings: Settings) -> ReplyStyle:
+        reactions = settings.ack_reaction, settings.done_reaction, settings.fail_reaction
+        may_react = self.slack.directory.me.may("reactions:write")
+        return ReplyStyle(settings.reply_mode, *reactions, mask=self.mask, may_react=may_react)
+
+    def _new_verifier(
+        self, leased: LeasedThread, style: ReplyStyle, settings: Settings
+    ) -> Verifier:
+        # A listener that posts nothing leaves no second record.
+        began_at = self._began_at if style.posts else lambda: 0.0
+        return Verifier(
+            leased, self.slack, self.clock, self._shares, began_at,
+            settings.catch_up_seconds, style.final_marks,
+        )  # fmt: skip
+
+    def _new_cards(self, leased: LeasedThread) -> CardUpdater:
+        return CardUpdater(
+            self.slack, self.clock, self._card_budget, leased.key, lambda: leased.lease.is_live
+        )
 
     def _new_feed(
         self, leased: LeasedThread, watch: ChangeWatch, folder: ThreadFolder, settings: Settings

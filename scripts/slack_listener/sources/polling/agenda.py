@@ -72,7 +72,7 @@ class Shortlist:
         self._keys.update(key for _, key in heapq.nlargest(self._length, quiet))
 
     def _weigh(self, keys: Iterable[str], now: float) -> Iterator[tuple[str, Candidate, bool]]:
-        """Those that need a call of their own, and whether each is to be read even if not due."""
+        """The threads that need a call of their own, and whether each is read even if not due."""
         scan = self._scan
         closed = () if self._anywhere else scan.absent
         for key in keys:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from slack_listener.settings import Settings
 from slack_listener.slack.message import Channel, Identity, Standing, is_direct
 from slack_listener.threads.request import Origin, Request
 
@@ -22,7 +23,11 @@ class Authority(NamedTuple):
     channel: str
     person: str  # This person, if any, may reach other channels in this turn.
     allowed: tuple[str, ...]  # These are ids and #names. With none, all are allowed.
-    named: tuple[str, ...] = ()  # The channel's settings open these to it, if they are public.
+    named: tuple[str, ...] = ()  # These are its `history_channels`, which it reads if public.
+
+
+def is_on(settings: Settings) -> bool:
+    return settings.history_tool or bool(settings.history_channels)
 
 
 def may_offer_tool(me: Identity) -> bool:

@@ -172,15 +172,14 @@ class History:
         return has_words and (not query.domain or bounds.links_to(text, query.domain))
 
     def _describe(self, names: dict[str, str], text_limit: int, message: Message) -> Entry:
-        said = quoting.said(message, names)
-        text = self._mask(said.text)
+        said = quoting.said(message, names, self._mask)
         entry: Entry = {
             "ts": message.ts,
             "time": quoting.when(said.at),
             "from": self._name(said.author),
-            "text": text[:text_limit],
+            "text": said.text[:text_limit],
         }
-        cut = len(text) - text_limit
+        cut = len(said.text) - text_limit
         if cut > 0:
             entry["cut"] = f"{cut} more characters; fetched with limit 1, more shows"
         if message.latest_reply:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from slack_listener.findings import Finding, Setup, warn
-from slack_listener.settings import Settings
 from slack_listener.slack.scopes import PRIVATE_CHANNELS, Scope, Wanted
 from slack_listener.tools.history import access
 from slack_listener.tools.history.reader import History
@@ -16,10 +15,6 @@ _TITLES = {
     "fetch_thread": "Read a Slack thread",
     "find_messages": "Search Slack history",
 }
-
-
-def _is_on(settings: Settings) -> bool:
-    return settings.history_tool or bool(settings.history_channels)
 
 
 def _serve(caller: Caller, arguments: Arguments) -> str:
@@ -35,7 +30,7 @@ def _serve(caller: Caller, arguments: Arguments) -> str:
 
 
 def _scopes(wanted: Wanted) -> Iterator[Scope]:
-    is_on = any(map(_is_on, wanted.settings.variants))
+    is_on = any(map(access.is_on, wanted.settings.variants))
     if is_on and wanted.settings.history_cross_channel_users:
         yield from PRIVATE_CHANNELS
     if any(each.history_channels for each in wanted.settings.variants):
@@ -44,7 +39,7 @@ def _scopes(wanted: Wanted) -> Iterator[Scope]:
 
 
 def _check(setup: Setup) -> Iterator[Finding]:
-    is_on = any(map(_is_on, setup.settings.variants))
+    is_on = any(map(access.is_on, setup.settings.variants))
     if is_on and not access.may_offer_tool(setup.slack.directory.me):
         yield warn("history tool", "It is not offered, as the token is not for one workspace.")
     elif is_on and setup.settings.backend == "server":
@@ -53,7 +48,7 @@ def _check(setup: Setup) -> Iterator[Finding]:
 
 HISTORY = Tool(
     SPEC,
-    is_offered=lambda settings, me: _is_on(settings) and access.may_offer_tool(me),
+    is_offered=lambda settings, me: access.is_on(settings) and access.may_offer_tool(me),
     serve=_serve,
     title=lambda arguments: _TITLES.get(str(arguments.get("action")), "Read Slack"),
     scopes=_scopes,
