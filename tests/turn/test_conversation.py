@@ -179,7 +179,7 @@ def test_commands_do_not_call_the_model(listener, model):
     listener.tick()
     expected = [
         "Idle.",
-        stop.NOTHING_TO_STOP,
+        stop.FOR_OTHER_THREADS,
         decide.NOTHING_TO_DECIDE,
     ]
     [help_text] = listener.answers(asked[0])

@@ -10,7 +10,6 @@ from slack_listener.cli.listener import Listener
 from slack_listener.cli.terminal import say
 from slack_listener.errors import SetupError
 from slack_listener.slack.message import Message
-from slack_listener.sources import reactions
 from slack_listener.threads.following import ThreadView
 from slack_listener.threads.request import Decision, Origin, Request, retry_id, retry_number
 from slack_listener.threads.thread import Outcome
@@ -67,7 +66,7 @@ def _decide_again(listener: Listener, message: Message, first: Outcome) -> tuple
         reaction = listener.decide_reaction(message)
         if reaction is None:
             raise SetupError("A reaction asked for it, and it no longer has a trigger reaction.")
-        message, decision = reactions.as_asked_by(message, reaction[0]), reaction[1]
+        message, decision = message.as_asked_by(reaction[0]), reaction[1]
     else:
         decision = listener.decide(message, lambda _: ThreadView(followed=True, muted=False))
     if decision.command or not decision.taken:

@@ -25,7 +25,3 @@ def is_trigger(emoji: str, trigger_reactions: Collection[str]) -> bool:
 def asks_on(message: Message, trigger_reactions: Collection[str]) -> list[Ask]:
     found = (each for each in message.reactions if is_trigger(each.name, trigger_reactions))
     return [Ask(message, each.name, user) for each in found for user in each.users]
-
-
-def as_asked_by(message: Message, user: str) -> Message:
-    return message.as_asked_by(user)
