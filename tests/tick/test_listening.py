@@ -110,9 +110,9 @@ def test_sigterm_ends_a_tick_whose_calls_all_hang(listener, slack):
     ts = listener.ask("!help")
     listener.wait_for_answers(ts)
     slack.fail("chat.postMessage", HttpResponse(200, b" " * 1000, seconds_per_byte=1), times=None)
-    listener.reply(ts, f"{listener.mention} !help")
+    second = listener.reply(ts, f"{listener.mention} !help")
     slack.wait_until(
-        lambda: listener.record(ts).deliveries and listener.record(ts).deliveries[0].tried_at
+        lambda: any(x.tried_at for x in listener.record(ts).deliveries if second in x.marker)
     )
     tick.terminate()
     assert tick.wait(18) == 0  # The call's own deadline is 20 s.
