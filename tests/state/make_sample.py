@@ -1,16 +1,19 @@
 """Write the stored-state sample of the current format. Run it once, when a format is released:
 
-    PYTHONPATH=scripts python -m tests.state.make_sample
+    PYTHONPATH=scripts python -m tests.state.make_sample [NAME]
 
-The sample has an answered thread, one waiting for approval and one with an undelivered answer.
+The sample has an answered thread, one waiting for approval, one with an undelivered answer, a
+note and two schedules. A format that has gained kinds of record gets a further sample, under NAME.
 """
 
 import json
 import shutil
 import sqlite3
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 from slack_listener.agent.embedded.host import Host
 from slack_listener.simulator import ScriptedModel, SlackSimulator, steps
@@ -19,6 +22,7 @@ from slack_listener.state.records import FORMAT
 from slack_listener.state.sqlite import SqliteStore
 from tests.support.listener import Listener, run
 from tests.support.runner import automation_service
+from tests.support.timetable import Timetable
 
 SAMPLES = Path(__file__).with_name("formats")
 
@@ -27,6 +31,10 @@ def play(listener):
     listener.model.script = steps(run("echo kept > note"), "Noted.")
     threads = {"answered": listener.ask("take a note")}
     listener.tick()
+    threads["remembered"] = listener.ask("!remember deploys are on Tuesdays")
+    timetable = Timetable(listener)
+    threads["one_off"] = timetable.set(in_minutes=120)
+    threads["recurring"] = timetable.set(cron="0 9 1 7 *")
     listener.model.script = steps(run("echo ran >> log", "HIGH"))
     threads["waiting"] = listener.ask("do the risky thing")
     listener.tick()
@@ -61,11 +69,11 @@ def kv_values(store, folder):
         for key in store.keys(""):
             kv.put(key, store.get(key))
         keys = runner.call("GET", "/v1/kv", headers)["keys"]
-        return {key: runner.call("GET", f"/v1/kv/{key}", headers)["value"] for key in keys}
+        return {key: runner.call("GET", f"/v1/kv/{quote(key)}", headers)["value"] for key in keys}
 
 
 if __name__ == "__main__":
-    sample, scratch = SAMPLES / str(FORMAT), Path(tempfile.mkdtemp())
+    sample, scratch = SAMPLES / next(iter(sys.argv[1:]), str(FORMAT)), Path(tempfile.mkdtemp())
     sample.mkdir()
     host = Host(scratch / "host")
     with (

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from urllib.parse import quote
 
 import pytest
 
@@ -12,6 +13,7 @@ from slack_listener.state.choice import open_store
 from slack_listener.state.records import FORMAT
 from tests.state.make_sample import SAMPLES
 from tests.support.listener import run
+from tests.support.timetable import Timetable
 
 
 def restore(listener, sample, request):
@@ -20,7 +22,7 @@ def restore(listener, sample, request):
     if token := listener.env.get("AUTOMATION_KV_TOKEN"):
         runner, headers = request.getfixturevalue("runner"), {"Authorization": f"Bearer {token}"}
         for key, value in json.loads((sample / "kv.json").read_text()).items():
-            runner.call("PUT", f"/v1/kv/{key}", headers, json=value)
+            runner.call("PUT", f"/v1/kv/{quote(key)}", headers, json=value)
     else:
         shutil.copy(sample / "state.db", listener.state_dir)
     saved = json.loads((sample / "slack.json").read_text())
@@ -43,6 +45,18 @@ def test_stored_state_opens_and_carries_on(listener, model, store, version, requ
     assert (listener.work(threads["waiting"]) / "log").read_text() == "ran\n"
     assert listener.answers(threads["undelivered"]) == ["The kept answer."]
     assert not [each for each in model.prompts if "was lost" in each.text]
+
+
+def test_stored_schedules_notes_and_records_carry_on(listener, model, store, request):
+    threads = restore(listener, SAMPLES / "2-teammate", request)
+    timetable = Timetable(listener)
+    timetable.script()
+    listed = listener.ask("!memory")
+    timetable.run_next()
+    assert listener.answers(threads["one_off"])[-1] == "Checked."
+    assert [each.cron for each, _ in timetable.stored()] == ["0 9 1 7 *"]
+    assert "deploys are on Tuesdays" in listener.answers(listed)[0]
+    assert "terminal: echo kept > note" in [each.detail for each in listener.ledger.audit.read()]
 
 
 def test_newer_format_is_refused_untouched(listener, slack, store):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from slack_listener.threads import turns, wording
+from slack_listener.threads import markers, turns, wording
 from slack_listener.threads.request import Origin, Request
 from slack_listener.threads.thread import Reaction, Result, Thread
 
@@ -26,7 +26,7 @@ def is_fitting(answer: str, thread: Thread, requests: Sequence[Request]) -> bool
         return False  # Their message has had another answer, so a mark on it would say nothing.
     is_follow_up = any(each.result is Result.ANSWERED for each in thread.outcomes)
     # A tool's notice says what a step did. The notice of a mishap says only what went wrong.
-    steps_shown = sum(":mishap" not in marker for marker in turn.notices)
+    steps_shown = sum(not markers.is_mishap(each) for each in turn.notices)
     return turn.steps <= steps_shown and (is_follow_up or steps_shown > 0)
 
 
