@@ -2,9 +2,8 @@
 
 from contextlib import suppress
 
-from slack_listener.schedules.runner import Runner
-
 from slack_listener.errors import Unavailable
+from slack_listener.schedules.advancer import Advancer
 from slack_listener.schedules.opener import Opener
 from slack_listener.schedules.schedule import Schedule
 from slack_listener.schedules.store import Schedules
@@ -40,15 +39,15 @@ class WorldWithSchedule(World):
         if lease:
             lease.keep_alive()
             with suppress(Unavailable):  # As in a real tick, the turns go on.
-                _runner(parts, lease, began_at).advance(due[0])
+                _advancer(parts, lease, began_at).advance(due[0])
             lease.release()
         super()._scan_and_drive(tick)
 
 
-def _runner(parts, lease, began_at):
+def _advancer(parts, lease, began_at):
     store = Schedules(parts.ledger.records)
     opener = Opener(store, parts.slack, parts.clock, began_at, LEASE_SECONDS / 6)
-    return Runner(
+    return Advancer(
         lease, parts.ledger, opener, parts.slack.directory, parts.clock, parts.mask,
         may_ask=lambda channel, user: True, on_claim=lambda claim: None,
     )  # fmt: skip

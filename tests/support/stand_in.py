@@ -36,6 +36,9 @@ class StandIn:
     def remembers(self, *_):
         return False
 
+    def missed(self, *_):
+        return []
+
     def work_folder(self, *_):
         return ""
 
