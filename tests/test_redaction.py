@@ -43,3 +43,8 @@ def test_lines_of_a_secret_are_masked_apart_but_not_those_that_any_key_has():
     assert mask("-----BEGIN KEY----- 2:MIIEsecretlineone [default]") == (
         f"-----BEGIN KEY----- 2:{MASK} [default]"
     )
+
+
+@pytest.mark.parametrize("before", ["\\n", "\\t", "\x1b[1m", "\x1b[1;31m", "\x1b[m", "\x1b[K"])
+def test_token_is_masked_after_an_escape_that_ends_in_a_letter(before):
+    assert Mask()(f"key{before}ghp_{'a' * 36}") == f"key{before}{MASK}"

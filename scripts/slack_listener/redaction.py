@@ -12,13 +12,17 @@ _WORD = r"(?:[A-Za-z][a-z]{0,19}|[A-Za-z0-9]{1,6}|\d{1,8})"
 _NAME = rf"(?>{_WORD}[-_]){{1,20}}{_WORD}(?![\w-])"
 _PEM_BOUNDARY = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]+-----")
 
-TOKEN_SHAPES = (
-    r"\bxox[a-z][-.][\w.-]{10,}\w",
-    r"\bxapp-[\w-]{10,}",
-    rf"\bsk-(?!{_NAME})[\w-]{{16,}}",
-    r"\b(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}",
-    r"\bAKIA[A-Z0-9]{16}\b",
+# A token starts a word. A colour code, or a line break as JSON spells it, also ends in a letter.
+_START = r"(?:\b|(?<=\\[nrt])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=\[[mK]))"
+_SHAPES = (
+    r"xox[a-z][-.][\w.-]{10,}\w",
+    r"xapp-[\w-]{10,}",
+    rf"sk-(?!{_NAME})[\w-]{{16,}}",
+    r"(?:gh[pousr]_|github_pat_|glpat-)[\w-]{16,}",
+    r"AKIA[A-Z0-9]{16}\b",
 )
+# The look at the first letters spares every other place in a text the looks behind it.
+TOKEN_SHAPES = (rf"(?=[xsgA]){_START}(?:{'|'.join(_SHAPES)})",)
 
 
 def forms_of(secret: str) -> set[str]:
