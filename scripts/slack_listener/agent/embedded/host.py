@@ -16,6 +16,7 @@ from slack_listener.errors import SetupError
 from slack_listener.settings import checkout
 
 EXIT_SECONDS = 2
+LOAD_ATTEMPTS = 3  # A process that is killed while it loads is started again.
 
 # The process starts from these alone, and so never holds a Slack token.
 _INHERITED = {
@@ -79,33 +80,46 @@ class Host:
     def _start(self, home: Path, keeps_apart: bool) -> None:
         try:
             _install_sdk()
-            process = self._launch(home, keeps_apart)
-            assert process.stderr
-            with process.stderr as errors:  # The process closes it when it has loaded.
-                complaint = errors.read().decode(errors="replace").strip()
-            if not self._control.recv(1):
-                raise SetupError(complaint.rpartition("\n")[2] or "its process was ended")
+            if not any(self._load(home, keeps_apart) for _ in range(LOAD_ATTEMPTS)):
+                raise SetupError("its process was ended")
         except (SetupError, OSError) as error:
             raise SetupError(f"The agent could not start: {error}") from error
         logs.info("host_ready")
+
+    def _load(self, home: Path, keeps_apart: bool) -> bool:
+        """Launch the process and wait until it is ready. Returns False if a signal ended it."""
+        process = self._launch(home, keeps_apart)
+        assert process.stderr
+        with process.stderr as errors:  # The process closes it when it has loaded.
+            complaint = errors.read().decode(errors="replace").strip()
+        if self._control.recv(1):
+            return True
+        if process.wait() < 0:
+            return False
+        raise SetupError(complaint.rpartition("\n")[2] or "its process exited")
 
     def _launch(self, home: Path, keeps_apart: bool) -> subprocess.Popen[bytes]:
         home.mkdir(exist_ok=True)
         inherited = {name: each for name, each in os.environ.items() if name.upper() in _INHERITED}
         own = {**_SDK_SWITCHES, "OH_PERSISTENCE_DIR": str(home)}
         packages = Path(__file__).resolve().parents[3]
-        with self._launching, self._far_end:
+        with self._launching:
             if self._is_closed:
                 raise SetupError("the tick is ending")
-            self._process = subprocess.Popen(
-                [sys.executable, "-I", "-c", _PROGRAM, packages, str(keeps_apart)],
-                env={"LANG": "C.UTF-8", **inherited, **own},
-                cwd=home,
-                stdin=self._far_end.fileno(),
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,  # A signal to the tick's group must leave it to clean up.
-            )
+            if self._process:  # The socket of an earlier attempt has ended with it.
+                self._control.close()
+                self._control, self._far_end = socket.socketpair()
+            with self._far_end:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-I", "-c", _PROGRAM, packages, str(keeps_apart)],
+                    env={"LANG": "C.UTF-8", **inherited, **own},
+                    cwd=home,
+                    stdin=self._far_end.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    # A signal to the tick's group must leave it to clean up.
+                    start_new_session=True,
+                )
             return self._process
 
 
