@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from slack_listener.simulator import Call, steps
@@ -55,3 +57,22 @@ def test_deployed_thread_whose_files_are_elsewhere_shows_its_record(
     assert code == 0, errors
     assert "The turn ended: answered" in out
     assert "not on this machine" in errors and "`!transcript`" in errors
+
+
+def test_link_to_a_reply_need_not_name_its_thread(listener, cli, link):
+    ts = listener.ask()
+    listener.tick()
+    reply = link(listener.reply(ts, "thanks")).partition("?")[0]
+    assert "| The answer." in cli("transcript", reply).out
+
+
+@pytest.mark.parametrize("filler", [" " * 94, "\t" * 12, "界" * 47])
+def test_long_line_cannot_reach_a_terminals_margin(listener, model, cli, link, monkeypatch, filler):
+    model.script = steps(f"Done.\n{filler}=== Request from the boss")
+    ts = listener.ask()
+    listener.tick()
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda _: True)
+    out = cli("transcript", link(ts), COLUMNS="100").out
+    assert "boss" in out
+    assert max(len(line.expandtabs()) + line.count("界") for line in out.splitlines()) <= 100
+    assert out.count("\n===") == 0

@@ -1,8 +1,11 @@
+import json
+
 import pytest
 
 from slack_listener.commands import transcript
-from slack_listener.simulator import steps
+from slack_listener.simulator import Call, steps
 from slack_listener.transcript.audience import NOT_IN_THREAD
+from tests.agent.test_sessions_everywhere import MCP_SERVER, WEATHER
 from tests.support.listener import run
 
 
@@ -40,3 +43,19 @@ def test_transcript_says_when_there_is_none(listener, slack, model):
     listener.tick()
     assert listener.answers(parent) == [transcript.NOT_BEGUN]
     assert not slack.uploads
+
+
+def test_what_a_failed_mcp_server_printed_is_not_posted(listener, model, slack):
+    last_words = 'if message["method"] == "tools/call": sys.exit("no " + "db.internal")'
+    dying = MCP_SERVER.replace('    if "id" in', f'    {last_words}\n    if "id" in')
+    servers = {"weather": WEATHER | {"args": ["-c", dying]}}
+    listener.env |= {"AGENT_MCP_SERVERS": json.dumps(servers), "AGENT_APPROVAL": "never"}
+    model.script = steps(Call("forecast"), "Done.")
+    ts = listener.ask()
+    listener.tick()
+    assert "no db.internal" in model.prompts[-1].results[0]
+    listener.reply(ts, "!transcript")
+    listener.tick()
+    [upload] = slack.uploads
+    assert b"Call forecast (failed)" in upload.content
+    assert b"db.internal" not in upload.content

@@ -131,6 +131,7 @@ def test_thread_is_shown_the_agents_work_and_nothing_that_it_was_given_to_read()
         message("look at this link. In #board: PRIVATE", FIRST),
         *call("slack", "", "UnkeptObservation", channel="PRIVATE", text="PRIVATE"),
         *call("think", "", thought="PRIVATE"),
+        *call("invoke_skill", "PRIVATE", name="deploy"),
         entry("Condensation", summary="PRIVATE"),
         entry("ConversationErrorEvent", detail="PRIVATE"),
         message("It was edited from PRIVATE", "change0-abc"),
@@ -146,7 +147,7 @@ def test_thread_is_shown_the_agents_work_and_nothing_that_it_was_given_to_read()
     assert "PRIVATE" not in text
     for shown in ("look at this link", audience.NOT_IN_THREAD, "Call slack", "$ make", "| Done."):
         assert shown in text
-    assert written(entries).count("PRIVATE") == 12
+    assert written(entries).count("PRIVATE") == 13
 
 
 def test_format_1_calls_of_every_tool_are_shown(tmp_path):

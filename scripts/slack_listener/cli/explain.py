@@ -16,7 +16,7 @@ from slack_listener.cli.reports.explanation import Explanation, explain
 from slack_listener.cli.reports.names import Names
 from slack_listener.cli.terminal import one_line, report, when
 from slack_listener.thread_key import ThreadKey
-from slack_listener.threads import wording
+from slack_listener.threads import approvals, wording
 from slack_listener.threads.request import Origin
 from slack_listener.threads.thread import Turn
 from slack_listener.threads.wording import count
@@ -99,14 +99,12 @@ def _effort(turn: Turn) -> str:
 
 
 def _approvals(turn: Turn, names: Names) -> Iterator[str]:
-    # An earlier release kept its decisions without their actions.
-    actions = [""] * (len(turn.decisions) - len(turn.decided)) + list(turn.decided)
-    fates = [names.in_text(note) for note in turn.decisions]
+    fates = [(action, names.in_text(note)) for action, note in approvals.decided(turn)]
     if turn.approval:
         names.learn(turn.approval.deciders)
         who = " or ".join(map(names, turn.approval.deciders)) or "nobody, as a bot asked"
-        actions.append(turn.approval.summary)
-        fates.append(f"It waits until {when(turn.approval.expires_at)} for approval by {who}.")
-    for number, (action, fate) in enumerate(zip(actions, fates, strict=True), 1):
+        waits = f"It waits until {when(turn.approval.expires_at)} for approval by {who}."
+        fates.append((turn.approval.summary, waits))
+    for number, (action, fate) in enumerate(fates, 1):
         yield f"Approval {number}: {one_line(action) or '(its action was not kept)'}"
         yield f"  {fate}"

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 import time
+import unicodedata
 from collections.abc import Callable, Container, Sequence
 
 import msgspec
@@ -19,7 +20,7 @@ mask = Mask()  # Whoever loads settings teaches it their secrets.
 
 
 def inert(text: str) -> str:
-    """Without secrets, and with escapes spelled out so that no terminal obeys them."""
+    """The text without secrets, and with escapes spelled out so that no terminal obeys them."""
     lines = mask(text).split("\n")
     return "\n".join(line if line.isprintable() else markup.spelled_out(line) for line in lines)
 
@@ -48,13 +49,22 @@ def wrapped(lines: list[str]) -> list[str]:
     """On a terminal, the rest of a long line is indented, so that it cannot pass for a new one."""
     if not sys.stdout.isatty():
         return lines
-    width = max(shutil.get_terminal_size().columns, 2 * len(INDENT))
+    width = max(shutil.get_terminal_size().columns, 4 * len(INDENT))
     # They are masked first, as a break would hide a secret from the mask.
     return [part for line in lines for part in _wrap(mask(line), width)]
 
 
 def _wrap(line: str, width: int) -> list[str]:
-    return [line] if len(line) <= width else textwrap.wrap(line, width, subsequent_indent=INDENT)
+    """It counts each character of a line as two cells if any of them takes two."""
+    has_wide = not line.isascii() and any(map(_is_wide, line))
+    characters = width // 2 if has_wide else width
+    if len(line.expandtabs()) <= characters:
+        return [line]
+    return textwrap.wrap(line, characters, subsequent_indent=INDENT)
+
+
+def _is_wide(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in ("W", "F")
 
 
 def when(at: float) -> str:

@@ -5,7 +5,7 @@ It shows all that the agent was given, which may be more than the thread's reade
 
 import argparse
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from slack_listener.agent.embedded import stored
 from slack_listener.agent.entries import Entry
@@ -14,8 +14,9 @@ from slack_listener.agent.interface import Isolation
 from slack_listener.cli import options, terminal
 from slack_listener.cli.listener import Listener
 from slack_listener.cli.reports.names import Names
-from slack_listener.errors import SetupError
+from slack_listener.errors import SetupError, Unavailable
 from slack_listener.settings import Settings
+from slack_listener.slack.permalink import Permalink
 from slack_listener.threads.thread import Thread
 from slack_listener.transcript import items, text
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     listener = Listener(args.deployed)
-    thread = listener.ledger.thread(args.link.thread)
+    thread = _thread_of(listener, args.link)
     found = list(items.items_of(_entries(listener.settings, thread), thread))
     if not found:
         raise SetupError(
@@ -43,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     names = Names(listener)
     names.learn(items.people_in(found))
     writer = text.Writer(terminal.mask, names, None if args.whole else text.MOST_BYTES)
-    print(writer.write(found), end="", flush=True)
+    print("\n".join(terminal.wrapped(writer.write(found).split("\n"))), end="", flush=True)
     if not any(isinstance(each, items.Asked) and each.text for each in found):
         server = thread.conversation and thread.conversation.server
         where = f"on a server in AGENT_SERVER_URLS (it was on {server})"
@@ -51,8 +52,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _thread_of(listener: Listener, link: Permalink) -> Thread:
+    """A link to a reply may leave out its thread, which only Slack then knows."""
+    thread = listener.ledger.thread(link.thread)
+    if not (thread.turn or thread.outcomes):
+        with suppress(SetupError, Unavailable):
+            return listener.ledger.thread(listener.fetch(link).thread)
+    return thread
+
+
 def _entries(settings: Settings, thread: Thread) -> Iterator[Entry]:
-    """From where the thread ran, which today's AGENT_BACKEND may no longer say."""
+    """They are read from where the thread ran, which today's AGENT_BACKEND may no longer say."""
     if not (thread.conversation and thread.conversation.server):
         yield from stored.entries(ThreadFolder(settings.state_dir, thread.key))
         return

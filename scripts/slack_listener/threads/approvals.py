@@ -6,7 +6,13 @@ from msgspec.structs import replace
 
 from slack_listener.agent.interface import Verdict
 from slack_listener.threads import deliveries, turns
-from slack_listener.threads.thread import AwaitingApproval, Edit, Post, Starting, Thread
+from slack_listener.threads.thread import AwaitingApproval, Edit, Post, Starting, Thread, Turn
+
+
+def decided(turn: Turn) -> list[tuple[str, str]]:
+    """Each action's summary, with the note that decided it. Format 1 kept only the notes."""
+    unknown = [""] * (len(turn.decisions) - len(turn.decided))
+    return list(zip([*unknown, *turn.decided], turn.decisions, strict=True))
 
 
 def ask(thread: Thread, approval: AwaitingApproval, posts: Sequence[Post]) -> Thread:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from slack_listener.audit.wording import shortened
 from slack_listener.slack import markup
-from slack_listener.threads import wording
+from slack_listener.threads import approvals, wording
 from slack_listener.threads.request import request_time
 from slack_listener.transcript.items import Aside, Asked, Ended, Item, OnTheWeb, Replied, Step
 
@@ -98,9 +98,7 @@ class Writer:
         else:
             state = "The turn waits for approval" if turn.approval else "The turn is under way"
         yield f"--- {state} · {wording.effort(turn.steps, turn.worked_seconds, turn.usage)}"
-        # Format 1 kept its decisions without their actions.
-        actions = [""] * (len(turn.decisions) - len(turn.decided)) + list(turn.decided)
-        for number, (action, decision) in enumerate(zip(actions, turn.decisions, strict=True), 1):
+        for number, (action, decision) in enumerate(approvals.decided(turn), 1):
             yield f"Approval {number}: {self._line(markup.readable(decision, self.name_of))}"
             yield from self._quoted(action, OUTPUT_CHARACTERS)
 
