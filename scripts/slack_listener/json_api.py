@@ -12,10 +12,10 @@ from requests.adapters import HTTPAdapter
 from slack_listener import deadline
 from slack_listener.errors import SetupError, Unavailable
 
-TIMEOUT_SECONDS = 10  # longer than the five that the runner waits for a database lock
+TIMEOUT_SECONDS = 10  # This outlasts the five that the runner waits for a database lock.
 CONNECTIONS = 32
 
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def with_retries[T](attempt: Callable[[], T]) -> T:
@@ -76,7 +76,7 @@ class JsonApi:
             return response
         status = response.status_code
         problem = f"{self._name} answered {status}: {response.text[:300]}"
-        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING:
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_STATUSES:
             raise Unavailable(problem)
         raise SetupError(f"{problem}\n{self._remedy}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from slack_listener.agent import failures
+from slack_listener.agent import failures, mcp_failures
 from slack_listener.agent.events import Cause, McpFailed
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.threads import wording
@@ -331,7 +331,7 @@ def test_mcp_server_that_fails_is_told_to_the_agent_the_thread_and_the_log(liste
     servers = {"wiki": broken | {"env": {"KEY": "${KEY}"}}}
     ts = listener.ask()
     listener.tick(AGENT_MCP_SERVERS=json.dumps(servers), AGENT_SECRETS="KEY", KEY="hunter-0451")
-    notice = failures.mcp_notice(McpFailed("wiki", ""))
+    notice = mcp_failures.for_thread(McpFailed("wiki", ""))
     assert said(listener, ts) == [notice, "The answer."]
     assert 'wiki failed to start: "no licence for ' in model.prompts[0].system
     assert listener.log.count("no licence for [secret]") == 1

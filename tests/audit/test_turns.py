@@ -2,9 +2,12 @@
 
 import threading
 
+import pytest
+
 from slack_listener.errors import Unavailable
 from slack_listener.simulator import Call, Reply, steps
 from slack_listener.times import DAY_SECONDS
+from tests.support.http import http_server
 from tests.support.listener import run
 
 
@@ -109,6 +112,15 @@ def test_refused_host_is_recorded_once_a_turn(listener, model):
     assert of_kind(listener, "host_refused") == ["refused.invalid:80"]
 
 
+def test_reached_host_is_recorded(listener, model):
+    with http_server(lambda call: (200, b"up")) as url:
+        model.script = steps(run(f"curl -s --noproxy '' {url}"), lambda prompt: prompt.results[0])
+        ts = listener.ask()
+        listener.tick(AGENT_NETWORK=url.removeprefix("http://"), AGENT_APPROVAL="never")
+    assert listener.answers(ts)[0].startswith("up")
+    assert of_kind(listener, "host_reached") == [url.removeprefix("http://")]
+
+
 def test_stop_is_recorded_with_who_gave_it(listener, slack, model):
     model.script = steps(run("touch ran; sleep 60"), "Too late.")
     other = slack.add_user("other")
@@ -127,3 +139,24 @@ def test_actions_on_an_agent_server_are_recorded(runner, listener, model):
     listener.ask()
     listener.tick()
     assert of_kind(listener, "action") == ["terminal: echo a", "terminal: echo b"]
+
+
+def test_token_after_a_line_break_in_an_argument_is_not_stored(listener, model):
+    model.script = steps(Call("memory", action="list", text="use\nghp_" + "a" * 36), "Done.")
+    listener.ask()
+    listener.tick()
+    assert of_kind(listener, "action") == ['memory: {"action": "list", "text": "use\\n[secret]"}']
+
+
+@pytest.mark.parametrize("unused", [Reply(finish_reason="content_filter"), Reply(status=400)])
+def test_every_reply_is_charged_once_though_its_turn_fails(listener, model, unused):
+    replies = [Reply("Cut", finish_reason="length"), unused, Reply(finish_reason="content_filter")]
+    model.script = lambda prompt: replies.pop(0) if replies else "Done."
+    paid = 120 * sum(each.status == 200 for each in replies)
+    ts = listener.ask()
+    for _ in range(2):
+        listener.tick()
+        listener.reply(ts, "again")
+    listener.tick()
+    [spent] = listener.ledger.usage.since(0).values()
+    assert (spent.whole.turns, spent.whole.tokens) == (3, paid + 120)

@@ -182,3 +182,11 @@ def test_failing_listing_is_named_and_not_taken_for_no_tick(cli, listener, slack
     listener.tick(SLACK_CHANNEL_SCOPE="all-public")
     ran = cli("status", "--check")
     assert (ran.code, code in ran.out, "No tick has run" in ran.out) == (1, True, False)
+
+
+def test_channel_that_cannot_be_read_is_named_in_the_table_and_an_id_in_json(cli, listener, slack):
+    listener.tick()
+    slack.fail("conversations.history", "not_in_channel", times=None)
+    listener.tick()
+    assert "Cannot read #ops." in cli("status").out
+    assert f"Cannot read {listener.channel}." in cli("status", "--json").json["problems"][0]

@@ -72,7 +72,7 @@ class Heard(_Event, frozen=True):
 
 
 class Spent(_Event, frozen=True):
-    total: Usage  # Over the conversation's life, so that a missed report loses nothing.
+    total: Usage  # It covers the whole conversation, so that a missed report loses nothing.
 
 
 class Started(_Event, frozen=True):
@@ -105,19 +105,19 @@ class Retrying(_Event, frozen=True):
 class LimitReached(_Event, frozen=True):
     """A command was ended by one of the sandbox's caps. The agent has been told."""
 
-    notice: str  # For the thread, in the listener's own words.
+    notice: str  # This is for the thread, and in the listener's own words.
 
 
 class SetUpFailed(_Event, frozen=True):
     """The command that installs dependencies failed. The agent is told, and starts anyway."""
 
-    last_lines: str  # Untrusted text.
+    last_lines: str  # This is untrusted text.
 
 
 class HostTried(_Event, frozen=True):
     """The sandbox's proxy reached or refused a host. It may come at any time in a session."""
 
-    host: str  # As `host:port`. The agent chose it, so it may spell a secret.
+    host: str  # It reads `host:port`. The agent chose it, so it may spell a secret.
     is_allowed: bool
 
 
@@ -145,7 +145,7 @@ class Paused(_Event, frozen=True):
 
 class Failed(_Event, frozen=True):
     cause: Cause
-    detail: str = ""  # For the log only.
+    detail: str = ""  # This is for the log only.
 
 
 class Died(_Event, frozen=True):

@@ -2,7 +2,7 @@
 
 import re
 
-from slack_listener.agent.events import Cause, McpFailed
+from slack_listener.agent.events import Cause
 
 _KEPT = "Nothing of this conversation is lost."
 
@@ -133,17 +133,7 @@ _SIGNS = (
 )
 
 
-def mcp_notice(failure: McpFailed) -> str:
-    """What the server printed is left to the log, as it may show the operator's settings."""
-    name = re.sub(r"[^\w.-]+", " ", failure.server)
-    what = "stopped working" if failure.had_started else "did not start"
-    return (
-        f"The MCP server `{name}` {what}, so I am carrying on without its tools. Ask whoever runs "
-        "me to run `doctor` and read my log."
-    )
-
-
 def cause_of(error: str) -> Cause:
-    """From an error's name and words. One that we do not know costs no conversation."""
+    """It is judged by the error's name and words. An unknown one keeps the conversation."""
     matches = (cause for cause, signs in _SIGNS if re.search(signs, error, re.IGNORECASE))
     return next(matches, Cause.MODEL_REFUSED)

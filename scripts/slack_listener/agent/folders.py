@@ -51,16 +51,16 @@ class ThreadFolder(SandboxFolder):
 
 class Listed(NamedTuple):
     path: Path
-    size: int | None  # None for a link or a special file, which must not be opened.
+    size: int | None  # It is None for a link or a special file, which must not be opened.
 
 
 class Listing(NamedTuple):
-    files: list[Listed]  # In order of path.
-    is_complete: bool  # False if there were too many entries, or they were nested too deeply.
+    files: list[Listed]  # They are in order of path.
+    is_complete: bool  # It is False if the entries were too many, or nested too deeply.
 
 
 def take_outbox(folder: ThreadFolder, into: Path) -> None:
-    """Move the agent's outbox out of its reach, if it has one. Safe to repeat after a crash.
+    """Move the agent's outbox out of its reach, if it has one. It is safe to repeat.
 
     None of the agent's processes may be running.
     """

@@ -16,20 +16,20 @@ if TYPE_CHECKING:  # An idle tick has no use for these.
     from slack_listener.agent.checkout.shell import Shell
     from slack_listener.agent.entries import Entry
 
-FILES_PER_TURN = 10  # Of an outbox, only the first so many by path are sent.
+FILES_PER_TURN = 10  # Only this many of an outbox's files are sent, in order of path.
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):
     id: str
     server: str = ""
-    folder: str = ""  # Where that server keeps the threads' folders.
+    folder: str = ""  # That server keeps the threads' folders here.
 
 
 class Verdict(Struct, frozen=True):
     """What to do with the conversation's pending action, if it is still this one."""
 
     action: str
-    refusal: str = ""  # What the agent is told. Empty for an approval.
+    refusal: str = ""  # The agent is told this. It is empty for an approval.
 
 
 class Isolation(Enum):
@@ -144,7 +144,7 @@ class Backend(Protocol):
     def new_conversation(self) -> Conversation: ...
 
     def work_folder(self, thread: ThreadKey, conversation: Conversation) -> str:
-        """The agent's working directory, as it sees it. Makes no call."""
+        """The agent's working directory, as it sees it. This makes no call."""
 
     def attach(self, thread: ThreadKey, conversation: Conversation, file: Path) -> str:
         """Make a downloaded file available, and return its path as the agent sees it."""
@@ -157,10 +157,13 @@ class Backend(Protocol):
         It raises unless that work is known to have ended.
         """
 
+    def missed(self, conversation: Conversation, lead: str, verdict: Verdict | None) -> list[Event]:
+        """What a further session would report of the past, for a turn that will have none."""
+
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         """Move the agent's `outbox` folder to the new path `into`, if it has one.
 
-        Safe to repeat after a crash. Links are not followed.
+        It is safe to repeat after a crash. Links are not followed.
         """
 
     def open_work(

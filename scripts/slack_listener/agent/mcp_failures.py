@@ -5,6 +5,7 @@ import re
 
 from slack_listener.agent.events import McpFailed
 
+START_SECONDS = 90  # `uvx` and `npx` first download the server.
 REASON_CHARACTERS = 400
 
 # The SDK turns every failure of a call into a result, in these words. Other errors, such as a
@@ -29,6 +30,16 @@ def reason_from(output: str) -> str:
     if len(line) <= REASON_CHARACTERS:
         return line
     return line[-REASON_CHARACTERS:].partition(" ")[2] or "its error is too long to show"
+
+
+def for_thread(failure: McpFailed) -> str:
+    """What the server printed is left to the log, as it may show the operator's settings."""
+    name = re.sub(r"[^\w.-]+", " ", failure.server)
+    what = "stopped working" if failure.had_started else "did not start"
+    return (
+        f"The MCP server `{name}` {what}, so I am carrying on without its tools. Ask whoever runs "
+        "me to run `doctor` and read my log."
+    )
 
 
 def for_agent(failure: McpFailed) -> str:

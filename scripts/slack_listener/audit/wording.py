@@ -9,7 +9,7 @@ FILE_TEXT_CHARACTERS = 1000
 SUMMARY_CHARACTERS = 300
 
 _FILE_TEXTS = ("file_text", "old_str", "new_str")
-_WITHOUT_EFFECT = ("think", "finish", "task_tracker")
+_WITHOUT_EFFECT = ("think", "finish")
 
 
 def action(call: Call, mask: Callable[[str], str]) -> str:

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     listener = Listener(args.deployed)
-    _ = listener.slack.directory.me  # Checks the token, and sets the clock by Slack's.
+    _ = listener.slack.directory.me  # This checks the token, and sets the clock by Slack's.
     found = rehearse(listener, args.since(listener.clock.now()))
     report(found, _lines, as_json=args.json)
     return 1 if found.problems else 0

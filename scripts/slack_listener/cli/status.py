@@ -4,6 +4,7 @@ It reads the listener's state. Slack is asked only for names, and without a toke
 """
 
 import argparse
+import re
 from functools import partial
 
 from slack_listener.cli import options
@@ -66,7 +67,7 @@ def _lines(names: Names, found: Health) -> list[str]:
             f"Schedules ({len(found.schedules)} of {found.schedule_count:,})",
             columns([_schedule(each, names) for each in found.schedules]),
         ),
-        *_section("Needs attention", found.problems),
+        *_section("Needs attention", [_named(each, names) for each in found.problems]),
     ]
 
 
@@ -86,6 +87,11 @@ def _schedule(found: Planned, names: Names) -> list[str]:
         names(found.user) or "channel file",
         found.prompt,
     ]
+
+
+def _named(problem: str, names: Names) -> str:
+    """A channel's id is replaced where it stands as a word, and so not in a link."""
+    return re.sub(r"(?<= )[CDG][A-Z0-9]{8,}\b", lambda channel: names(channel[0]), problem)
 
 
 def _section(title: str, rows: list[str]) -> list[str]:

@@ -21,8 +21,8 @@ from slack_listener.errors import SetupError, Unavailable
 from slack_listener.json_api import JsonApi, with_retries
 from slack_listener.state.store import Change
 
-# The runner's limits.
-VALUE_BYTES = 64_000  # The limit is 65,536.
+# These are the runner's limits.
+VALUE_BYTES = 64_000  # It allows 65,536, which leaves a margin.
 BATCH_OPERATIONS = 100
 PAGE_KEYS = 1_000
 

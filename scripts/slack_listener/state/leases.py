@@ -37,14 +37,14 @@ class Lease:
         self._clock = clock
         self._key = key
         self._term = term
-        self._until = until  # By the steady clock, so that no change of the time ends a turn.
+        self._until = until  # It is on the steady clock, so that no change of time ends a turn.
         self._checked_at = -math.inf
         self._released = threading.Event()
         self._writing = threading.Lock()
 
     @property
     def is_live(self) -> bool:
-        """By the clock alone, which costs no call."""
+        """It is judged by the clock alone, which costs no call."""
         return self._clock.steady() < self._until
 
     def check(self) -> None:
@@ -56,7 +56,7 @@ class Lease:
         self._checked_at = asked_at
 
     def check_unless_within(self, seconds: float) -> None:
-        """As `check`, but a check that passed so recently still counts."""
+        """Call `check`, unless it has passed within so many seconds."""
         if self._clock.steady() - self._checked_at > seconds or not self.is_live:
             self.check()
 
@@ -109,10 +109,8 @@ class Leases:
     ) -> Lease | None:
         """`take_over` is called if an earlier holder never let go, and so may yet wake."""
         prefix = f"lease:{name}:"
-        until, tick = (
-            self._clock.steady() + self._seconds,
-            self._presence.name if self._presence else "",
-        )
+        until = self._clock.steady() + self._seconds
+        tick = self._presence.name if self._presence else ""
         term = _Term(uuid.uuid4().hex, self._seconds, self._clock.now() + self._seconds, tick)
         key = f"{prefix}{1:09d}"  # A lease is nearly always free, so this is tried unseen.
         if not self._records.create(key, term):

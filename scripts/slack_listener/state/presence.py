@@ -20,7 +20,7 @@ class Presence:
 
     @property
     def name(self) -> str:
-        """This tick's. The file is made on first use, as a tick that takes no lease needs none."""
+        """This tick's name. Its file is made on first use, as only a lease needs one."""
         with self._opening:
             if self._file is None:
                 self._folder.mkdir(exist_ok=True)

@@ -4,7 +4,7 @@ from typing import Protocol
 
 SMALL_BYTES = 30_000
 
-type Change = tuple[str, bytes | None]  # A key with its value, or with None to delete it.
+type Change = tuple[str, bytes | None]  # A value of None deletes the key.
 
 
 class Store(Protocol):

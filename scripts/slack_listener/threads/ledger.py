@@ -124,7 +124,7 @@ class Ledger:
         return self.thread_and_home(key)[0]
 
     def thread_and_home(self, key: ThreadKey) -> tuple[Thread, str]:
-        """With the key under which its holder must save it."""
+        """The thread, and the key under which its holder must save it."""
         thread, moves = self._latest(key)
         return thread, _home(key, moves)
 
@@ -154,7 +154,7 @@ class Ledger:
         return self._threads_under(f"failed:{day(at)}:")
 
     def use_approval(self, thread: ThreadKey, action: str) -> bool:
-        """True once for each action, so that it cannot run again after a crash."""
+        """It returns True once for each action, so that it cannot run again after a crash."""
         return self.records.create(f"used:{thread}:{action}", None)
 
     def forget(self, thread: Thread, lease: Lease) -> None:
@@ -172,7 +172,7 @@ class Ledger:
             self.records.delete(home)
 
     def stale_keys(self, now: float, backlog_since: float) -> Iterator[str]:
-        """Those that nothing will ask about again, other than threads and leases.
+        """The keys that nothing will ask about again, other than threads and leases.
 
         Requests from `backlog_since` on may still be waiting, and each counts in its own hour.
         """

@@ -1,8 +1,10 @@
 """Making sure that the agent has stopped. A server would carry on with a turn that we ended."""
 
+from collections.abc import Callable
+
 from slack_listener import logs
 from slack_listener.agent.events import Cause
-from slack_listener.agent.interface import Backend
+from slack_listener.agent.interface import Backend, Conversation
 from slack_listener.backoff import Backoff
 from slack_listener.clock import Clock
 from slack_listener.delivery.style import ReplyStyle
@@ -13,6 +15,7 @@ from slack_listener.threads.request import Request
 from slack_listener.threads.thread import Cancelling, Result, Thread
 from slack_listener.times import DAY_SECONDS
 from slack_listener.turn.endings import Endings
+from slack_listener.turn.recorder import Recorder
 
 GIVE_UP_SECONDS = DAY_SECONDS
 QUEUE_SECONDS = 120  # A new request waits this long for the old work to end, and then fails.
@@ -24,6 +27,7 @@ class Canceller:
         leased: LeasedThread,
         backend: Backend,
         endings: Endings,
+        new_recorder: Callable[[], Recorder],
         style: ReplyStyle,
         clock: Clock,
     ) -> None:
@@ -31,6 +35,7 @@ class Canceller:
         self._leased = leased
         self._backend = backend
         self._endings = endings
+        self._new_recorder = new_recorder
         self._style = style
         self._clock = clock
 
@@ -38,6 +43,7 @@ class Canceller:
         try:
             if state.conversation:
                 self._backend.cancel(state.conversation)
+                self._record_missed(state.conversation)
         except (Unavailable, SetupError) as error:
             logs.warning("not_cancelled", thread=self._leased.key, error=error)
             self.backoff.failed(error)
@@ -45,6 +51,14 @@ class Canceller:
         else:
             self.backoff.reset()
             self._leased.apply(self._end, state, wording.STOPPED)
+
+    def _record_missed(self, conversation: Conversation) -> None:
+        """A server may have worked between ticks, and no further session will report that."""
+        leased = self._leased
+        if leased.turn.requests and leased.turn.may_have_begun:
+            recorder, lead = self._new_recorder(), leased.turn.requests[0]
+            for event in self._backend.missed(conversation, lead, leased.thread.verdict):
+                recorder.record(event)
 
     def _after_failure(self, state: Cancelling, error: Exception) -> None:
         leased, now = self._leased, self._clock.now()

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 from slack_listener import logs
-from slack_listener.agent import events, failures
+from slack_listener.agent import events, mcp_failures
 from slack_listener.slack import markup
 from slack_listener.threads import markers, turns
 from slack_listener.threads.leased import LeasedThread
@@ -22,9 +22,8 @@ def tell(leased: LeasedThread, mishap: Mishap, mask: Callable[[str], str], *, po
             shown = markup.inert(markup.fenced(mask(last_lines)))
             notice = f"The set-up failed, so dependencies may be missing. Its last lines:\n{shown}"
         case events.McpFailed(server, reason):
-            # What the server printed goes only to the log, as it may show the operator's settings.
             logs.warning("mcp_server_failed", thread=leased.key, server=server, cause=reason)
-            notice = failures.mcp_notice(mishap)
+            notice = mcp_failures.for_thread(mishap)
     if posts:
         digest = hashlib.blake2b(notice.encode(errors="replace"), digest_size=6).hexdigest()
         marker = markers.about(leased.turn.requests[0], f"mishap{digest}")

@@ -10,8 +10,6 @@ from slack_listener import logs
 from slack_listener.agent import events, pending
 from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Backend, Session
-from slack_listener.audit import wording as audit_wording
-from slack_listener.audit.entry import Kind
 from slack_listener.backoff import Backoff
 from slack_listener.cards import card, titles
 from slack_listener.cards.updater import CardMessage
@@ -33,6 +31,7 @@ from slack_listener.turn.inbox import Inbox
 from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
 from slack_listener.turn.policy import policy_for
+from slack_listener.turn.recorder import Recorder
 from slack_listener.turn.toolbox import Toolbox
 
 STARTING_LOOK_SECONDS = 0.02
@@ -53,6 +52,7 @@ class TurnSession:
     jobs: JobBuilder
     toolbox: Toolbox
     limits: Limits
+    new_recorder: Callable[[], Recorder]
     endings: Endings
     settings: Settings
     clock: Clock
@@ -68,9 +68,7 @@ class TurnSession:
         self._thread_faults = Backoff(self.clock.steady)
         self._over_budget: Cause | None = None
         self._feed = self.new_feed()
-        # The turn's actions and its cost are recorded as those of whoever began it.
-        self._author = self.leased.in_turn()[0].message.author
-        self._model = ""
+        self._recorder = self.new_recorder()
         self._turn_before = self._last_turn = self.leased.turn
         self._opened_at = self.clock.steady()
         self._started_at: float | None = None
@@ -129,7 +127,6 @@ class TurnSession:
         notes += self._feed.corrections()
         policy = policy_for(leased, self.settings, self.backend.isolation(), self.toolbox)
         job = self.jobs.build(notes, self.toolbox.specs, self.limits.allowance())
-        self._model = job.llm.get("LLM_MODEL", "")
         session = self.backend.start(replace(job, holds_actions=True), policy, self._receive)
         self._started_at = self.clock.steady()
         logs.info("agent_started", thread=leased.key, request=job.lead)
@@ -246,19 +243,8 @@ class TurnSession:
                 mishaps.tell(self.leased, event, self.problems.mask, posts=posts)
 
     def _record(self, event: Event) -> None:
-        """Stage what the event adds to the audit record or the cost. It is safe to repeat."""
-        leased = self.leased
-        match event:
-            case events.Started(call):
-                action = audit_wording.action(call, self.problems.mask)
-                leased.stage_entry(self._author, Kind.ACTION, action, once=call.id)
-            case events.HostTried(host, is_allowed):
-                kind = Kind.HOST_REACHED if is_allowed else Kind.HOST_REFUSED
-                once = f"{self._turn_before.requests[0]}:{host}"
-                leased.stage_entry(self._author, kind, host, once)
-            case events.Spent(total) if leased.thread.turn:
-                self.limits.charge(total, self._author, self._model)
-                self._last_turn = leased.turn
+        self._recorder.record(event)
+        self._last_turn = self.leased.thread.turn or self._last_turn
 
     def _record_last_events(self) -> None:
         """A session that is cut short leaves events unread. An action that was held never ran."""

@@ -49,6 +49,7 @@ from slack_listener.turn.job_builder import JobBuilder
 from slack_listener.turn.limits import Limits
 from slack_listener.turn.notices import Notices
 from slack_listener.turn.places import Places
+from slack_listener.turn.recorder import Recorder
 from slack_listener.turn.reporter import Reporter
 from slack_listener.turn.session import TurnSession
 from slack_listener.turn.starter import Starter
@@ -119,13 +120,14 @@ class Drivers:
         cards = self._new_cards(leased)
         shows_cards = style.posts and settings.progress != "off"
         limits = Limits(leased, ledger, settings, clock)
+        new_recorder = partial(Recorder, leased, limits, mask, partial(self._model_name, settings))
         endings = Endings(leased, ledger, backend, outbox, style, settings, clock, problems)
         new_session = partial(
             TurnSession,
             leased, backend, inbox, admission, deliverer,
             partial(self._new_feed, leased, watch, folder, settings),
             JobBuilder(leased, ledger, settings, self.model_variables),
-            toolbox, limits, endings, settings, clock, shutdown, problems,
+            toolbox, limits, new_recorder, endings, settings, clock, shutdown, problems,
             open_card=partial(self._open_card, cards, settings) if shows_cards else None,
             acknowledge=decorator.acknowledge,
         )  # fmt: skip
@@ -134,7 +136,7 @@ class Drivers:
             ApprovalWatcher(leased, slack, self.clicks_arrive, verify),
             Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
             self.places, new_session, toolbox, endings,
-            Canceller(leased, backend, endings, style, clock),
+            Canceller(leased, backend, endings, new_recorder, style, clock),
             reporter, deliverer, cards, settings, clock, shutdown, problems,
         )  # fmt: skip
 
@@ -185,6 +187,9 @@ class Drivers:
             if self.backend.is_ready():
                 return cards.begin(recipient, turn)
         return cards.begin(recipient, turn, delay_seconds=0)  # The answer is seconds away at best.
+
+    def _model_name(self, settings: Settings) -> str:
+        return settings.model or self.model_variables().get("LLM_MODEL", "")
 
     def _began_at(self) -> float:
         """By Slack's clock, which may have been learned since."""

@@ -35,7 +35,7 @@ def team(place, origin, tmp_path, model, request, monkeypatch):
         if place == "landlock":
             if not landlock.is_available():
                 pytest.skip("needs Landlock")
-            agent.backend._isolation = Isolation.LANDLOCK
+            agent.backend._workplace().isolation = Isolation.LANDLOCK
         elif place != "server" and bubblewrap.obstacle():
             pytest.skip("needs bubblewrap")
         elif place == "copy":

@@ -121,7 +121,7 @@ def test_without_bubblewrap_each_thread_runs_the_repositorys_script_once(team, o
 
 def test_repositorys_script_does_not_run_unasked_on_an_unconfined_machine(team, origin):
     commit(origin, {setup.SCRIPT: "touch ran"})
-    team.backend._isolation = Isolation.MISSING
+    team.backend._workplace().isolation = Isolation.MISSING
     assert "No such file" in team.run("ls repository/ran")
 
 
@@ -178,7 +178,7 @@ def test_stopping_a_thread_that_waits_for_anothers_set_up_leaves_that_running(te
 def test_overlay_is_never_shown_without_what_lies_beneath_it(team):
     thread = team.agent.thread()
     team.run("true", thread, setup=STAMP)
-    team.backend._isolation = Isolation.DECLARED
+    team.backend._workplace().isolation = Isolation.DECLARED
     assert "an overlay, which needs bubblewrap" in str(team.start("ls", thread).ending())
 
 

@@ -12,7 +12,15 @@ from slack_listener.agent import folders
 from slack_listener.agent.embedded.host import Host
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Conversation, Isolation, Job, Policy, Session, Work
+from slack_listener.agent.interface import (
+    Conversation,
+    Isolation,
+    Job,
+    Policy,
+    Session,
+    Verdict,
+    Work,
+)
 from slack_listener.settings import Settings
 from slack_listener.thread_key import ThreadKey
 
@@ -68,8 +76,12 @@ class EmbeddedBackend:
         return self._workplace().start(self._live_host(), job, policy, report)
 
     def cancel(self, conversation: Conversation) -> None:
-        """All other work ends with its session."""
+        """Only what reads its checkout needs ending, as the agent ends with its session."""
         self._workplace().readers.end(conversation)
+
+    def missed(self, conversation: Conversation, lead: str, verdict: Verdict | None) -> list[Event]:
+        """This agent works only while a session watches it."""
+        return []
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         folders.take_outbox(self._folder(thread), into)

@@ -42,12 +42,12 @@ class EmbeddedSession:
         self._is_closed = False
         self._called_off: futures.Future[None] = futures.Future()
         self._lock = threading.Lock()
-        self._gone = threading.Event()  # Set once none of this session's work goes on.
+        self._ended = threading.Event()  # It is set once none of this session's work goes on.
         background.start("agent session", self._run)
 
     @property
     def has_ended(self) -> bool:
-        return self._gone.is_set()
+        return self._ended.is_set()
 
     def say(self, note: Note) -> None:
         self._orders.put(note)
@@ -68,7 +68,7 @@ class EmbeddedSession:
         if self._wire:
             # The process ends the model call and the sandbox, and only then its end of the wire.
             self._wire.hang_up()
-            if not self._gone.wait(CLOSE_SECONDS):
+            if not self._ended.wait(CLOSE_SECONDS):
                 logs.warning("agent_process_killed", cause="it did not end a session in time")
                 self._host.kill()
 
@@ -87,7 +87,7 @@ class EmbeddedSession:
         except Exception as error:
             logs.defect("agent_session_failed", error)
             ending = Died(repr(error))
-        self._gone.set()
+        self._ended.set()
         self._report(ending)
 
     def _prepare(self) -> Ending | None:

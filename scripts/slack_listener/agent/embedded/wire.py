@@ -15,14 +15,14 @@ from slack_listener.agent.interface import Job, Note
 from slack_listener.agent.sandbox.spec import Spec
 
 LINE_LIMIT_BYTES = 128_000_000
-ASK, RUN = "ask", "run"  # The replies to `Proposed`.
+ASK, RUN = "ask", "run"  # These are the replies to `Proposed`.
 
 
 class Start(msgspec.Struct, frozen=True):
     job: Job
     state_dir: str
     sandbox: Spec
-    work_folder: str  # As the agent sees it.
+    work_folder: str  # This is its path as the agent sees it.
 
 
 class Pause(msgspec.Struct, tag=True):

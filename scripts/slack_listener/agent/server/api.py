@@ -50,7 +50,7 @@ class Server(JsonApi):
         return Path(self.get("/api/file/home", _Home).home)
 
     def started_at(self) -> datetime:
-        """By the server's own clock, and a little early, as both figures are whole seconds."""
+        """This is by the server's clock, and a little early, as it gives only whole seconds."""
         response = self.send("GET", "/server_info")
         uptime = timedelta(seconds=self.decode(response, _Details).uptime + 1)
         return parsedate_to_datetime(response.headers["Date"]) - uptime
@@ -73,12 +73,13 @@ class Server(JsonApi):
         started = time.monotonic()
         while (waited_seconds := time.monotonic() - started) < limit_seconds:
             page = self.get("/api/bash/bash_events/search", Page[Output], params=query)
-            if ended := [each for each in page.items if each.exit_code is not None]:
+            ended = [each for each in page.items if each.exit_code is not None]
+            if ended:
                 return ended[0]
             time.sleep(max(SHELL_LOOK_SECONDS, min(waited_seconds / 10, 2)))
         raise Unavailable(f"a script on {self.url} did not end")
 
 
 def assignments(variables: Mapping[str, object]) -> str:
-    """The only way that a value gets into a script, so that text stays text."""
+    """This is the only way that a value gets into a script, so that text stays text."""
     return "".join(f"{name}={shlex.quote(str(value))}\n" for name, value in variables.items())

@@ -15,18 +15,20 @@ from slack_listener.agent.checkout.repositories import CheckoutFailed
 from slack_listener.agent.entries import Entry
 from slack_listener.agent.events import Event
 from slack_listener.agent.folders import ThreadFolder
-from slack_listener.agent.interface import Conversation, Isolation, Job, Policy, Work
+from slack_listener.agent.interface import Conversation, Isolation, Job, Policy, Verdict, Work
 from slack_listener.agent.server import files, tick_tools
 from slack_listener.agent.server.api import Server
 from slack_listener.agent.server.checkout import ServerCheckout, ServerShell
 from slack_listener.agent.server.files import ServerFolder
-from slack_listener.agent.server.progress import with_sender
+from slack_listener.agent.server.follower import Follower
+from slack_listener.agent.server.progress import Progress, with_sender
 from slack_listener.agent.server.remote import Remote
+from slack_listener.agent.server.reports import Reports
 from slack_listener.agent.server.session import ServerSession
 from slack_listener.errors import SetupError, Unavailable
 from slack_listener.thread_key import ThreadKey
 
-FOLDER = "slack-listener"  # In the server's home, which outlives any run.
+FOLDER = "slack-listener"  # It is in the server's home, which outlives any run.
 SETTLING_SECONDS = 5  # Until then, a new conversation may be missing from its server's count.
 SHUN_SECONDS = 30  # A server that hangs would otherwise delay every new thread.
 
@@ -52,7 +54,7 @@ class ServerBackend:
         return self._isolation
 
     def remembers(self, thread: ThreadKey, conversation: Conversation) -> bool:
-        return conversation.server in self._servers and self._remote(conversation).exists()
+        return self._has(conversation)
 
     def new_conversation(self) -> Conversation:
         running = self._running_counts()
@@ -87,6 +89,13 @@ class ServerBackend:
         if exists:
             # Left pending, an action would be run by the next message from the web interface.
             remote.decline(pending.TURN_ENDED)
+
+    def missed(self, conversation: Conversation, lead: str, verdict: Verdict | None) -> list[Event]:
+        found: list[Event] = []
+        if self._has(conversation):
+            reports = Reports(found.append, allowance=None)
+            Follower(self._remote(conversation), Progress(lead), reports, verdict).read()
+        return found
 
     def collect(self, thread: ThreadKey, conversation: Conversation, into: Path) -> None:
         if not into.exists():
@@ -123,8 +132,11 @@ class ServerBackend:
         for server in self._servers.values():
             server.close()
 
+    def _has(self, conversation: Conversation) -> bool:
+        return conversation.server in self._servers and self._remote(conversation).exists()
+
     def _running_counts(self) -> dict[Server, int]:
-        """Of the servers that answer. If none does, the last one's fault is raised."""
+        """A server that does not answer is left out. If none does, a fault is raised."""
         servers, now = list(self._servers.values()), time.monotonic()
         asked = [each for each in servers if self._shunned_until.get(each, 0) <= now] or servers
         counting = {each: background.start_awaited("count", each.running_count) for each in asked}

@@ -26,7 +26,7 @@ _GRACE_SECONDS = 15
 # A server exports a secret only to a command whose text names it.
 _NAME_THE_TOKEN = "Begin `git push` and `gh` with `GITHUB_TOKEN=$GITHUB_TOKEN`, to sign them in."
 
-# While `unready` exists, the set-up has not ended. It lists that mark and the working directory.
+# While `unready` exists, the set-up has not ended. The script lists that file and the clones.
 _CREATE = """
 mkdir -p "$root/tmp" && chmod 700 "$root" && cd "$root" || exit
 [ -d work ] || [ -z "$may_set_up" ] || touch unready || exit

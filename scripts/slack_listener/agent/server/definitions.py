@@ -11,11 +11,11 @@ from slack_listener.settings import model as model_settings
 
 Json = dict[str, Any]
 
-OWNER_VARIABLE = "SLACK_LISTENER_CONVERSATION"  # Tells a conversation's processes from others.
+OWNER_VARIABLE = "SLACK_LISTENER_CONVERSATION"  # It marks a conversation's processes.
 
 # A server knows only a number of attempts, so with these a hung model is reported in five minutes.
 MODEL_DEFAULTS = {"timeout": 150, "num_retries": 2}
-SDK_OUTPUT_TOKENS = 16_384  # The longest reply that the SDK asks for, unless told.
+SDK_OUTPUT_TOKENS = 16_384  # By default, the SDK asks for no longer reply than this.
 
 POLICIES: dict[str, Json] = {
     "always": {"kind": "AlwaysConfirm"},
@@ -23,6 +23,7 @@ POLICIES: dict[str, Json] = {
     "never": {"kind": "ConfirmRisky", "threshold": "HIGH", "confirm_unknown": False},
 }
 
+# The analyzer takes a pattern with a description and a name.
 _TICK_TOOL = (SCHEMA_SUFFIX, "tick's tool", "tick's tool")
 _NO_MEMORY_FILES = (
     "Files last only as long as this thread. AGENTS.md is not your memory, whatever is said above: "
@@ -39,12 +40,13 @@ def analyzer(policy: Policy) -> Json:
     # The server matches against arguments that it has cut short, joined and put on one line, with
     # the tool's name twice at the end. Any other end is an MCP tool's, or has been cut off.
     patterns = {**policy.patterns, "unjudged": r"^(?!.*(?:^| )(terminal|file_editor|think) \1$)"}
+    medium = [(pattern, name, name) for name, pattern in patterns.items()]
     return {
         "kind": "EnsembleSecurityAnalyzer",
         "propagate_unknown": True,
         "analyzers": [
             {"kind": "LLMSecurityAnalyzer"},
-            {**by_pattern, "medium_patterns": [(x, name, name) for name, x in patterns.items()]},
+            {**by_pattern, "medium_patterns": medium},
         ],
     }
 

@@ -51,7 +51,7 @@ class _Skills(Struct):
 
 
 class ServerFolder:
-    """Laid out like a thread's folder on this machine, but on the server."""
+    """It is laid out like a thread's folder on this machine, but on the server."""
 
     def __init__(self, server: Server, paths: ThreadFolder) -> None:
         self.paths = paths
@@ -79,7 +79,8 @@ class ServerFolder:
         shelf = self.paths.root / ".agents" / "skills"
         for source in map(Path, sources):
             for file in filter(Path.is_file, source.rglob("*")):
-                if ".git" not in (relative := file.relative_to(source)).parts:
+                relative = file.relative_to(source)
+                if ".git" not in relative.parts:
                     self._server.upload(shelf / source.name / relative, file.read_bytes())
         only_ours = dict.fromkeys(("load_public", "load_user", "load_org"), False)
         body = {**only_ours, "project_dir": str(self.paths.root)}
@@ -90,7 +91,7 @@ class ServerFolder:
         return [_skill_definition(each) for each in skills]
 
     def collect(self, into: Path, limit_bytes: int) -> None:
-        """A file that will not be sent is not fetched. A blank of its kind lets the turn say so."""
+        """A file that will not be sent is not fetched. A placeholder lets the turn say why."""
         taken = self.paths.sending / into.name
         outbox = self.paths.work / "outbox"
         bounds = {"depth": folders.LISTED_DEPTH + 1, "entries": folders.LISTED_ENTRIES + 1}
@@ -102,12 +103,7 @@ class ServerFolder:
         folders.remove(staging)
         fetched = 0
         for name, kind in sorted(kinds.items()):
-            # A server that the agent has taken over could name a path that leads elsewhere.
-            if (
-                name.is_absolute()
-                or ".." in name.parts
-                or not kinds.keys().isdisjoint(name.parents)
-            ):
+            if _leads_elsewhere(name, kinds):
                 continue
             path = staging / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -160,6 +156,11 @@ def prune(
         if channel in channels and re.fullmatch(r"\d+\.\d+", ts) and thread not in kept:
             root = ThreadFolder(base, thread).root
             server.shell(f"{_STOP_IF_TOUCHED}\n{_REMOVE}", root=root, minutes=variables["minutes"])
+
+
+def _leads_elsewhere(name: Path, listed: Collection[Path]) -> bool:
+    """A server that the agent has taken over could list such a path, or one through a link."""
+    return name.is_absolute() or ".." in name.parts or any(each in listed for each in name.parents)
 
 
 def _skill_definition(skill: _Skill) -> dict[str, Any]:

@@ -16,10 +16,9 @@ from slack_listener.agent import mcp_failures
 from slack_listener.agent.events import McpFailed
 from slack_listener.agent.folders import safe_name
 from slack_listener.agent.interface import Job
+from slack_listener.agent.mcp_failures import START_SECONDS
 from slack_listener.agent.server.api import Server
 from slack_listener.redaction import Mask
-
-START_SECONDS = 90  # `uvx` and `npx` first download the server.
 
 # The agent-server does not pass on a program's error output, so the trial keeps it in a file.
 _KEEP_ERRORS = 'exec 2>"$0"; exec "$@"'

@@ -1,4 +1,4 @@
-"""What a conversation's events say about one turn. Makes no call.
+"""What a conversation's events say about one turn. Nothing here calls the server.
 
 Anyone with the server's web interface may write in the conversation too, so every action and
 reply is credited to whoever spoke last: Slack, or someone else.
@@ -18,17 +18,18 @@ from slack_listener.agent.failures import cause_of
 
 _LABEL = re.compile(r'<slack_message id="([^"]*)"/>')
 _STATE_UPDATE = "ConversationStateUpdateEvent"
-_FILTERED = "Your previous response was blocked by the model's content filter"  # The SDK's words.
+# The SDK tells the model this, in a message that looks like a person's.
+_FILTERED = "Your previous response was blocked by the model's content filter"
 OVERFLOWS_ALLOWED = 3
 
 
 def label(request: str) -> str:
-    """Ends each of our messages, as the server's API has no field for a sender."""
+    """This ends each of our messages, as the server's API has no field for a sender."""
     return f'<slack_message id="{request}"/>'
 
 
 def with_sender(entry: Entry) -> Entry:
-    """As the embedded back end would store it: a message names its sender, and has no label."""
+    """The entry as the embedded back end would store it, with a sender in place of a label."""
     if entry.source != "user" or not entry.llm_message or not entry.llm_message.content:
         return entry
     *content, last = entry.llm_message.content
@@ -40,12 +41,12 @@ def with_sender(entry: Entry) -> Entry:
 
 class Progress:
     def __init__(self, lead: str) -> None:
-        self.mcp_servers: Collection[str] = ()  # The names of those that the conversation has.
+        self.mcp_servers: Collection[str] = ()  # These name the conversation's MCP servers.
         self.last_id = ""
         self.head_id = ""  # State updates are not part of the history that the model sees.
         self.status = "idle"
         self.status_id = ""
-        self.changes = 0  # Of status, or errors: what shows that a run has been taken up.
+        self.changes = 0  # It counts new statuses and errors, which show that a run has begun.
         self.heard: set[str] = set()
         self.answer: str | None = None
         self.failure: Failed | None = None
@@ -53,12 +54,13 @@ class Progress:
         self.is_ours = False  # The last message came from Slack.
         self.is_replied = False  # The agent has replied since the last message.
         self.is_released = False  # The pending action was let through.
-        self.is_unproven = False  # It was, and the model has not replied since.
+        self.is_unproven = False  # The model has not replied since an action was let through.
         self._lead = lead
-        self._overflows = 0  # Since the last message or action.
+        self._overflows = 0  # It counts those since the last message or action.
         self._owes_web_reply = False
         self._positions: dict[str, int] = {}
         self._pending: dict[str, Entry] = {}
+        self._proposed_in_turn: set[str] = set()
         self._hints: dict[str, dict[str, Any]] = {}
 
     @property
@@ -82,7 +84,7 @@ class Progress:
                 self._set_status(entry.value)
             return []
         self._place(entry)
-        self._hints |= {x.mcp_tool.name: x.mcp_tool.annotations or {} for x in entry.tools}
+        self._hints |= {each.mcp_tool.name: each.mcp_tool.annotations or {} for each in entry.tools}
         self._count_overflows(entry)
         if entry.kind == "MessageEvent" and entry.llm_message:
             return self._message(entry, [each.text for each in entry.llm_message.content])
@@ -92,6 +94,8 @@ class Progress:
             self.is_released = self.is_unproven = False
             if entry.action is not None:
                 self._pending[entry.tool_call_id] = entry
+            if self.is_in_turn:
+                self._proposed_in_turn.add(entry.id)
         elif entry.kind == "ConversationErrorEvent":
             self.changes += 1
             detail = f"{entry.code}: {entry.detail}"
@@ -100,7 +104,8 @@ class Progress:
 
     def _place(self, entry: Entry) -> None:
         """After a crash the history may branch from an earlier point, dropping what followed."""
-        if (fork := self._positions.get(entry.parent_id or "")) is not None:
+        fork = self._positions.get(entry.parent_id or "")
+        if fork is not None:
             kept = (each for each in self._pending.values() if self._positions[each.id] <= fork)
             self._pending = {each.tool_call_id: each for each in kept}
         self._positions[entry.id] = len(self._positions)
@@ -124,7 +129,8 @@ class Progress:
             self.failure = Failed(Cause.STUCK, status)
 
     def _message(self, entry: Entry, texts: list[str]) -> list[events.Event]:
-        if entry.source == "agent" and (text := "".join(texts)).strip():
+        text = "".join(texts)
+        if entry.source == "agent" and text.strip():
             # Without a response id it is the SDK's refusal to show an image to a blind model.
             self._reply(text if entry.llm_response_id else None)
         if entry.source != "user":
@@ -147,11 +153,14 @@ class Progress:
         self.is_replied, self.is_unproven, self._owes_web_reply = True, False, False
 
     def _result(self, entry: Entry) -> list[events.Event]:
-        if (action := self._pending.pop(entry.tool_call_id, None)) is None:
+        action = self._pending.pop(entry.tool_call_id, None)
+        if action is None:
             return []
         call, seen = self._call(action), entry.observation
         news: list[events.Event] = []
-        if self.is_in_turn and entry.kind != "UserRejectObservation":
+        # A web message runs the action that is waiting, which is still the turn's own.
+        is_of_turn = self.is_in_turn or action.id in self._proposed_in_turn
+        if is_of_turn and entry.kind != "UserRejectObservation":
             # The terminal reports -1 for a command that is still going.
             exit_code = seen.exit_code if seen else None
             failed = not seen or seen.is_error or (exit_code or 0) > 0

@@ -107,11 +107,11 @@ class Remote:
         return calls[-1].completion_tokens if calls else 0
 
     def create(self, definition: Json) -> bool:
-        """False if the server has no room just now."""
+        """Returns False if the server has no room just now."""
         return self._post_unless_busy("/api/conversations", definition)
 
     def run(self) -> bool:
-        """Mind that this executes whatever is pending. False if the server has no room just now."""
+        """This executes whatever is pending. It returns False if the server has no room now."""
         return self._post_unless_busy(f"{self._path}/run", None)
 
     def equip(self, policy: Policy, secrets: dict[str, str]) -> None:
@@ -119,7 +119,7 @@ class Remote:
         self._post("secrets", secrets=secrets)
 
     def set_model(self, variables: dict[str, str]) -> None:
-        """Only after a message or a run. Set before the agent has loaded, it goes unmetered."""
+        """Call this only after a message or a run: a model that is set earlier goes unmetered."""
         self._post("switch_llm", llm=definitions.llm(variables))
 
     def set_policy(self, policy: str) -> None:

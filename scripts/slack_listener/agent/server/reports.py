@@ -11,7 +11,7 @@ class Reports:
     def __init__(self, report: Callable[[Event], None], allowance: Usage | None) -> None:
         self._report = report
         self._allowance = allowance
-        self._told: set[str] = set()  # The calls that started and the MCP servers that failed.
+        self._told: set[str] = set()  # It holds the calls that started and the servers that failed.
         self._spent_before: Usage | None = None
         self._spent = Usage()
 

@@ -20,16 +20,14 @@ from slack_listener.agent.events import Call, Cause, Ending, Event
 from slack_listener.agent.interface import Job, Note, Policy
 from slack_listener.agent.server import definitions, tick_tools
 from slack_listener.agent.server.checkout import ServerCheckout
+from slack_listener.agent.server.equipment import Equipment
 from slack_listener.agent.server.files import ServerFolder
+from slack_listener.agent.server.follower import LOOK_SECONDS, SLOWEST_LOOK_SECONDS, Follower
 from slack_listener.agent.server.progress import Progress
 from slack_listener.agent.server.remote import Remote
 from slack_listener.agent.server.reports import Reports
 from slack_listener.errors import SetupError, Unavailable
 
-LOOK_SECONDS = 0.1
-SLOWEST_LOOK_SECONDS = 0.5  # Reached after 25 s without news.
-RESTART_LOOK_SECONDS = 3
-START_SECONDS = 120  # Includes starting the MCP servers.
 ASK_AGAIN = Note(
     "",
     "Now give your answer to the latest Slack request. It is posted in Slack, so leave out "
@@ -55,17 +53,12 @@ class ServerSession:
         self._progress = Progress(job.lead)
         self._notes = deque(job.notes)
         self._policy = policy
+        self._follower = Follower(remote, self._progress, self._reports, job.verdict)
+        self._equipment = Equipment(remote, job, policy)
         self._wants_pause = self._reports.is_allowance_spent
-        self._server_policy = ""  # This is the last that the server was asked to follow.
-        self._equipped_for = ""  # The server has the secrets, and the analyzer for this policy.
-        self._has_model = False
-        self._was_cut_off = False
-        self._run_asked_at_change = -1
         self._replies: queue.SimpleQueue[str] = queue.SimpleQueue()
         self._is_serving = False
         self._wants_hand_over = False
-        self._news_at = time.monotonic()
-        self._restart_looked_at = -float("inf")
         self._detached = threading.Event()
         self._writing = threading.RLock()
         background.start("server session", self._run, on_failure=self._fail)
@@ -129,30 +122,22 @@ class ServerSession:
             if progress.dead_end:
                 self._remote.interrupt()
                 return progress.dead_end
-            if self._is_running():
+            if self._follower.is_running():
                 self._watch()
-            elif ending := self._move_on():
+                continue
+            ending = self._move_on()
+            if ending:
                 return ending
         return events.Paused()
 
     def _read(self) -> bool:
-        """Report what has happened, and say whether anything has."""
-        progress = self._progress
-        before = progress.head_id, progress.changes
-        tell = self._reports.tell if progress.head_id else self._reports.tell_of_past
-        for entry in self._remote.entries_after(progress.last_id):
-            for event in progress.add(entry):
-                tell(event)
-        while self._notes and self._notes[0].request in progress.heard:
+        """Returns whether anything has happened."""
+        has_news = self._follower.read()
+        while self._notes and self._notes[0].request in self._progress.heard:
             self._notes.popleft()
-        if before == (progress.head_id, progress.changes):
-            return False
-        self._was_cut_off &= before[1] == progress.changes
-        self._news_at = time.monotonic()
-        self._reports.tell_spending(self._remote.spent())
         if self._reports.is_allowance_spent:
             self.pause()
-        return True
+        return has_news
 
     def _answered(self, text: str) -> Ending:
         # The server saves a step's cost as the step ends, a moment after its reply.
@@ -164,20 +149,6 @@ class ServerSession:
         is_cut = self._remote.last_reply_tokens() >= definitions.output_limit(self._job.llm)
         return events.Answered(answers.marked_as_cut(text) if is_cut else text)
 
-    def _is_running(self) -> bool:
-        progress, now = self._progress, time.monotonic()
-        if self._run_asked_at_change == progress.changes:
-            if now - self._news_at > START_SECONDS:
-                raise Unavailable("the server did not begin the run that it accepted")
-            return True
-        if self._was_cut_off or progress.status != "running":
-            return False
-        # A server that dies in an approved action leaves its events saying `running` for ever.
-        if now - self._restart_looked_at > RESTART_LOOK_SECONDS:
-            self._restart_looked_at = now
-            self._was_cut_off = self._remote.has_restarted_since(progress.status_id)
-        return not self._was_cut_off
-
     def _watch(self) -> None:
         progress, calls = self._progress, self._progress.pending
         if progress.is_in_turn and progress.status == "running":
@@ -185,8 +156,7 @@ class ServerSession:
                 for call in calls:
                     self._reports.tell(events.Started(call))
             self._restrain()
-        quiet_seconds = time.monotonic() - self._news_at
-        self._detached.wait(min(max(LOOK_SECONDS, quiet_seconds / 50), SLOWEST_LOOK_SECONDS))
+        self._detached.wait(self._follower.look_seconds)
 
     def _restrain(self) -> None:
         """Keep the running agent to its policy, or bring it to rest without cutting a tool short.
@@ -194,14 +164,12 @@ class ServerSession:
         Once the server has taken `always`, no tool is running and none can start.
         """
         wants_rest = bool(self._notes) or self._wants_pause
-        policy = "always" if wants_rest else self._policy.name
+        level = "always" if wants_rest else self._policy.name
         # A call that waits for a tool ties up one of the server's threads, so it is made once.
-        if policy == self._server_policy and (self._progress.pending or not wants_rest):
+        if level == self._equipment.last_level and (self._progress.pending or not wants_rest):
             return
-        self._server_policy = policy
         with suppress(Unavailable):
-            self._equip()
-            self._remote.set_policy(policy)
+            self._equipment.set_level(level)
             with self._writing:
                 if wants_rest and not self._detached.is_set():
                     self._remote.interrupt()
@@ -209,12 +177,9 @@ class ServerSession:
     def _move_on(self) -> Ending | None:
         """The conversation seems to be at rest. Make sure, then do the one next thing."""
         has_bare_error = self._progress.status == "error" and not self._progress.failure
-        if self._was_cut_off or has_bare_error:
-            # It restarted, and without OH_SECRET_KEY a server then forgets every key.
-            self._equipped_for, self._has_model = "", False
-        self._equip()
-        self._server_policy = self._policy.name
-        self._remote.set_policy(self._server_policy)
+        if self._follower.was_cut_off or has_bare_error:
+            self._equipment.note_restart()
+        self._equipment.set_level(self._policy.name)
         if self._read():
             return None
         with self._writing:
@@ -225,12 +190,6 @@ class ServerSession:
         if self._is_serving:
             self._serve(calls)
         return ending
-
-    def _equip(self) -> None:
-        name = self._policy.name
-        if self._equipped_for != name:
-            self._remote.equip(self._policy, self._job.secrets)
-            self._equipped_for = name
 
     def _settle(self, calls: tuple[Call, ...]) -> Ending | None:
         progress = self._progress
@@ -256,7 +215,7 @@ class ServerSession:
             if is_for_tick:
                 self._is_serving = True
             else:
-                self._start_run()
+                self._follower.start_run()
         elif progress.is_ours:
             return events.Waiting(calls)
         else:  # It is for the person in the web interface to see and decide.
@@ -290,39 +249,28 @@ class ServerSession:
 
     def _continue(self) -> Ending | None:
         progress = self._progress
-        if progress.is_in_turn and (failure := progress.failure):
-            if not self._may_be_from_a_reload(failure):
-                return failure
-            if self._run_asked_at_change >= 0:
-                self._set_model()
+        if progress.is_in_turn and progress.failure:
+            if not self._may_be_from_a_reload(progress.failure):
+                return progress.failure
+            if self._follower.has_started_run:
+                self._equipment.set_model()
         if self._wants_pause:
             return events.Paused()
         if self._notes or progress.is_replied or not progress.is_ours:
             self._remote.send(self._notes[0] if self._notes else ASK_AGAIN)
-            self._set_model()
+            self._equipment.set_model()
         else:
             self._remote.rebuild_view(progress.head_id)
             if not self._read():
-                self._start_run()
+                self._follower.start_run()
         return None
 
     def _may_be_from_a_reload(self, failure: events.Failed) -> bool:
-        """Then it gets one more try.
+        """Such a failure gets one more try.
 
         A reloaded conversation may have lost the model's key, and sends an approved action's result
         without its call. The server's API offers no way to mend either before the model objects.
         """
         is_refused = failure.cause in (Cause.MODEL_REFUSED, Cause.CONVERSATION_REFUSED)
         is_unpaired = self._progress.is_unproven and is_refused
-        return is_unpaired or not (self._has_model or failure.cause is Cause.STUCK)
-
-    def _set_model(self) -> None:
-        self._remote.set_model(self._job.llm)
-        self._has_model = True
-
-    def _start_run(self) -> None:
-        if self._remote.run():
-            self._run_asked_at_change, self._was_cut_off = self._progress.changes, False
-            self._news_at = time.monotonic()
-        else:
-            time.sleep(LOOK_SECONDS)
+        return is_unpaired or not (self._equipment.has_model or failure.cause is Cause.STUCK)

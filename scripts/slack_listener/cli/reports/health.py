@@ -99,7 +99,7 @@ def schedule_problem(health: Health) -> str:
 
 
 def _recent_attempts(ledger: Ledger, now: float) -> tuple[list[Attempt], int]:
-    """With the number of threads that were not read."""
+    """The attempts, and the number of threads that were not read."""
     failed = [key for at in (now, now - DAY_SECONDS) for key in ledger.failed_threads(at)[::-1]]
     keys = list(dict.fromkeys([*ledger.open_claims(), *failed]))
     by_thread = background.map_all(

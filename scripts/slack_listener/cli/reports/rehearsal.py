@@ -50,7 +50,7 @@ class _Judged(NamedTuple):
 
 class Rehearsal(Struct):
     since: float
-    messages: list[Routed]  # Without the listener's own posts and Slack's housekeeping.
+    messages: list[Routed]  # The listener's own posts and Slack's housekeeping are left out.
     schedules: list[Planned]  # A tick would run, end or set these now.
     problems: list[str]
 
@@ -97,7 +97,7 @@ def _threads(
     oldest, unread = since - listener.settings.horizon_seconds, set(elsewhere)
     pages = reader.history_pages(channel, oldest) if channel in listener.channels else ()
     for message in (each for page in pages for each in page.messages):
-        if message.is_reply:  # A broadcast: its thread has it too.
+        if message.is_reply:  # It is a broadcast, which its thread has too.
             continue
         unread.discard(message.thread)
         if float(message.latest_reply or 0) >= since:
@@ -128,7 +128,7 @@ def _wait(seconds: float) -> None:
 
 
 def _replay(listener: Listener, messages: list[Message]) -> Iterator[_Judged]:
-    """From the thread's start, as earlier messages decide whether later ones are follow-ups."""
+    """Judge a thread from its start, as earlier messages decide which later ones are follow-ups."""
     thread = Thread(ThreadKey("", ""))
     follow_seconds = listener.settings.follow_seconds
     for message in messages:
@@ -147,7 +147,7 @@ def _replay(listener: Listener, messages: list[Message]) -> Iterator[_Judged]:
 
 
 def _folded(judged: list[_Judged]) -> list[_Judged]:
-    """One channel's, with each alert that repeats an earlier one shown as such."""
+    """One channel's messages, with each alert that repeats an earlier one shown as such."""
     posted = [each for each in judged if not each.is_reaction]
     decisions = folding.rehearse((each.message, each.decision) for each in posted)
     return [

@@ -89,7 +89,7 @@ class Conversation:
             self.state.append_event(event)
 
     def step(self, on_event: Callable[[Event], None]) -> bool:
-        """Run the pending action or, without one, call the model. True if the agent finished."""
+        """Run the pending action, or else call the model. Returns whether the agent finished."""
         assert self._system
         with self.state:
             self.state.execution_status = Status.RUNNING

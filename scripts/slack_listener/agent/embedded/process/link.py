@@ -13,7 +13,7 @@ from slack_listener.agent.interface import Note
 
 
 class SessionEnded(BaseException):
-    """Not an Exception, because the SDK would catch one and carry on."""
+    """This is not an Exception, because the SDK would catch one and carry on."""
 
     def __init__(self, ending: Ending) -> None:
         self.ending = ending

@@ -22,15 +22,14 @@ from slack_listener.agent.embedded.process.mcp_pipes import PipeTransport
 from slack_listener.agent.embedded.process.tools import Tool
 from slack_listener.agent.events import McpFailed
 from slack_listener.agent.interface import Job
+from slack_listener.agent.mcp_failures import START_SECONDS
 from slack_listener.agent.sandbox.box import Sandbox
 from slack_listener.agent.sandbox.processes import Process
-
-START_SECONDS = 90  # `uvx` and `npx` first download the server.
 
 
 class Connected(NamedTuple):
     tools: list[Tool]
-    faults: list[str]  # Sentences for the agent.
+    faults: list[str]  # These are sentences for the agent.
     hints: dict[str, dict[str, Any]]  # Each tool's annotations, as its server gave them.
 
 
@@ -54,7 +53,7 @@ class _Server:
         try:
             listed = client.call_async_from_sync(_list_tools, client, timeout=START_SECONDS)
         except Exception as error:
-            raise ConnectionError(self._last_words() or repr(error)) from error
+            raise ConnectionError(self._error_output() or repr(error)) from error
         return [tool for each in listed for tool in MCPToolDefinition.create(each, client)]
 
     def call(self, work: Callable[[], Observation]) -> Observation:
@@ -63,21 +62,21 @@ class _Server:
         result = self._link.wait(background.start_awaited("MCP call", work))
         if not (result.is_error and mcp_failures.is_outage(result.text)):
             return result
-        told = self.report_failure(self._last_words() or result.text, had_started=True)
+        told = self.report_failure(self._error_output() or result.text, had_started=True)
         return result.model_copy(update={"content": [*result.content, TextContent(text=told)]})
 
     def report_failure(self, output: str, *, had_started: bool) -> str:
-        """The tick hears of it once. Returns what the agent is to be told."""
+        """Tell the tick, once. It returns what the agent is to be told."""
         failure = McpFailed(self.name, mcp_failures.reason_from(output), had_started)
         if not self._has_failed:
             self._has_failed = True
             self._link.report(failure)
         return mcp_failures.for_agent(failure)
 
-    def _last_words(self) -> str:
+    def _error_output(self) -> str:
         if self._process is None:
             return ""
-        self._process.wait(1)  # They may still be on their way.
+        self._process.wait(1)  # Its last lines may still be on their way.
         return self._process.errors()
 
 
@@ -122,7 +121,9 @@ def connect(
         else:
             taken = taken | {each.name for each in tools}
             connected.hints.update({each.name: _hints(each) for each in tools})
-            connected.tools.extend(x.set_executor(_Executor(server, x.executor)) for x in tools)
+            connected.tools.extend(
+                each.set_executor(_Executor(server, each.executor)) for each in tools
+            )
     return connected
 
 

@@ -1,4 +1,4 @@
-"""The SDK's model, with every call passing through our hands."""
+"""The SDK's model, with every call routed through `model_calls`."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from pydantic import PrivateAttr
 from slack_listener import background
 from slack_listener.settings import model as model_settings
 
-# Waits of 2, 4, 8, 16 and 30 seconds between attempts. A hung call is reported after four minutes.
+# The waits between attempts are 2, 4, 8, 16 and 30 s. A hung call is reported after four minutes.
 DEFAULTS = {
     "timeout": 240,
     "num_retries": 6,
@@ -23,8 +23,8 @@ DEFAULTS = {
     "retry_min_wait": 2,
     "retry_max_wait": 30,
 }
-SUMMARISER = "condenser"  # The name under which the summaries' costs are stored.
-BYTES_PER_TOKEN = 3  # Low for prose and code, so that a summary comes early rather than late.
+SUMMARISER = "condenser"  # The summaries' costs are stored under this name.
+BYTES_PER_TOKEN = 3  # This is low for prose and code, so that a summary comes early, not late.
 IMAGE_TOKENS = 1_600
 TOOL_TOKENS = 2_000
 
@@ -55,7 +55,7 @@ class Model(LLM):
         return _on_shared_loop(self.agenerate(messages, **options, **headers))
 
     def get_token_count(self, messages: list[Message], *_: Any, **__: Any) -> int:
-        """An estimate. The SDK would tokenize the whole conversation before every step."""
+        """It estimates, as the SDK would tokenize the whole conversation before every step."""
         return TOOL_TOKENS + sum(map(_tokens_in, messages))
 
 

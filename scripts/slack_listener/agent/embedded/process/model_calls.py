@@ -124,7 +124,7 @@ class ModelCalls:
         return Cause.CONVERSATION_REFUSED if passes else Cause.MODEL_REFUSED
 
     def _try(self, model: Model, messages: list[Message], options: Options) -> LLMResponse | None:
-        """A call that the turn can do without."""
+        """Make a call that the turn can do without. It returns None if that fails."""
         try:
             return self._call(model, messages, options)
         except (_CallFailed, FunctionCallValidationError, SessionEnded):

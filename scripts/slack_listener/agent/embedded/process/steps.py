@@ -31,7 +31,7 @@ from slack_listener.agent.interface import Job
 
 SUMMARIES_IN_A_ROW = 3
 REPLIES_WITHOUT_PROGRESS = 5  # These are replies that are empty, cut or unreadable.
-_RELEASED = "released_action"
+_RELEASED = "released_action"  # This key of the agent's state names the last action let through.
 
 
 class Steps:
@@ -52,7 +52,7 @@ class Steps:
         log = conversation.events()
         self._heard = {each.sender for each in log if isinstance(each, MessageEvent)}
         self._idle_replies = 0
-        self._summaries = 0  # Made since the model last replied.
+        self._summaries = 0  # It counts those made since the model last replied.
         self._head_before_summaries: str | None = None
         self._overflows = 0
         self._last_overflow: TooLong | None = None
