@@ -19,6 +19,7 @@ LONG = (
     "agent/embedded/test_agent_process.py::test_process_killed_mid_command",
     "agent/embedded/test_providers.py::test_model_is_reached_through_the_machines_proxy",
     "agent/embedded/test_sessions.py::test_process_that_ignores_a_close",
+    "audit/test_on_a_server.py",
     "audit/test_turns.py::test_action_that_is_running_at_a_kill",
     "cards/test_cards.py::test_card_appears_before_the_sdk_has_loaded",
     "cli/test_demo.py::test_own_model_is_denied",

@@ -1,4 +1,4 @@
-"""The way of one HTTP request: latency, hooks, faults, token, rate limit, then the method."""
+"""The stages of one HTTP request: latency, hooks, faults, token, rate limit, then the method."""
 
 import json
 import time
@@ -71,7 +71,8 @@ class Gateway:
                 raise Refusal("not_allowed_token_type")
             if method.scope:
                 caller.require(method.scope)
-            if wait_seconds := self._limiter.admit(name, args):
+            wait_seconds = self._limiter.admit(name, args)
+            if wait_seconds:
                 return Fault("429", wait_seconds).outcome()
             streaming.expire(self._workspace)
             body: Json = {"ok": True} | method.handle(Request(self._workspace, caller, args))

@@ -42,7 +42,7 @@ class ScriptedModel:
         self._server.stop()
 
     def _respond(self, request: HttpRequest) -> HttpResponse | None:
-        if self._stopped.is_set():  # a kept-alive connection outlives the listening socket
+        if self._stopped.is_set():  # A kept-alive connection outlives the listening socket.
             return None
         if request.target != "/v1/chat/completions":
             return self._refuse(404, f"Nothing is served at {request.target}.")
@@ -54,9 +54,11 @@ class ScriptedModel:
         self.prompts.append(prompt)
         if body.get("stream"):
             return self._refuse(400, "The scripted model does not stream.")
-        if reason := _pairing_fault(prompt.messages):
+        reason = _pairing_fault(prompt.messages)
+        if reason:
             return self._refuse(400, reason)
-        if fault := run_hooks(self.hooks, "before", METHOD, body):
+        fault = run_hooks(self.hooks, "before", METHOD, body)
+        if fault:
             return None if fault == "drop" else _error(int(fault), "Injected fault.")
         reply = as_reply(self.script(prompt))
         if self._stopped.wait(self.delay_seconds + reply.delay_seconds):

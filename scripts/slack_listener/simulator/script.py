@@ -15,7 +15,7 @@ class Prompt:
     messages: list[Json]
     model: str
     tools: list[str]
-    definitions: Sequence[Json] = ()  # Of the tools, whole.
+    definitions: Sequence[Json] = ()  # These are the tools' whole definitions.
 
     def tool(self, name: str) -> str:
         """The name under which a tool is offered. An agent-server adds a version to some."""
@@ -80,9 +80,9 @@ class Reply:
     prompt_tokens: int = 100
     completion_tokens: int = 20
     delay_seconds: float = 0
-    finish_reason: str = ""  # Such as "length" or "content_filter". By default, the usual one.
+    finish_reason: str = ""  # It may be "length" or "content_filter", in place of the usual one.
     refusal: str = ""
-    reasoning: str = ""  # Returned in a field of its own.
+    reasoning: str = ""  # It is returned in a field of its own.
     error_code: str = ""
 
 
