@@ -12,7 +12,9 @@ from slack_listener.threads.thread import Reaction, Result, Thread
 _WRAPPING = " \t\n`*\"'."
 _CODE_WORD = rf"""[`*"']{{0,3}}{wording.NO_REPLY}[`*"'.]{{0,4}}"""
 # It is the first line, the last line or the last sentence. Elsewhere it is a part of the answer.
-_STRAY_CODE_WORD = re.compile(rf"\A\s*{_CODE_WORD} *\n|(?:\n|(?<=[.!?]) ){_CODE_WORD}\s*\Z")
+_STRAY_CODE_WORD = re.compile(
+    rf"\A\s*{_CODE_WORD} *\n+|(?:(?<!\n)\n++|(?<=[.!?]) ){_CODE_WORD}\s*\Z"
+)
 
 
 def is_fitting(answer: str, thread: Thread, requests: Sequence[Request]) -> bool:
@@ -32,7 +34,7 @@ def is_fitting(answer: str, thread: Thread, requests: Sequence[Request]) -> bool
 
 def in_words(answer: str) -> str:
     """The answer to post when a reaction will not do. People never see the agent's code word."""
-    words = "" if _is_code_word(answer) else _STRAY_CODE_WORD.sub("", answer).strip("\n")
+    words = "" if _is_code_word(answer) else _STRAY_CODE_WORD.sub("", answer)
     return words if words.strip() else wording.NO_ANSWER
 
 
