@@ -38,8 +38,8 @@ case ${1:-agent_poll.py} in
     "$venv/bin/ruff" format --check
     "$venv/bin/mypy"
     "$venv/bin/lint-imports"
-    # Tests wait about as much as they work, so two cores keep four workers going.
-    exec "${python[@]}" -m pytest --numprocesses 4 --dist loadgroup "${@:2}"
+    # Tests wait about as much as they work, so two cores keep six workers going.
+    exec "${python[@]}" -m pytest --numprocesses 6 --dist loadgroup "${@:2}"
     ;;
   bench)
     PYTHONPATH+=:$root

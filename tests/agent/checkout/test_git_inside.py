@@ -26,7 +26,7 @@ def url(team, origin):
 
 def give_listener_the_token(team, api_url):
     own = replace(team.backend._settings, github_token=TOKEN, github_api_url=api_url)
-    team.backend._settings = own
+    team.backend._settings = team.backend._workplace()._settings = own
     return own
 
 

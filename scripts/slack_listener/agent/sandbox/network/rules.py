@@ -6,7 +6,9 @@ from typing import NamedTuple, Self
 
 type Address = IPv4Address | IPv6Address
 
-PROXY_PORT = 47128  # It is on the sandbox's own loopback, where no test is likely to want it.
+# It is on the sandbox's own loopback, where no test is likely to want it, and below the ports that
+# the kernel hands out by itself.
+PROXY_PORT = 27128
 
 _WORDS = ("public", "none", "host")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
