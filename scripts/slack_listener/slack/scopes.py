@@ -76,7 +76,7 @@ def for_answering(wanted: Wanted) -> Iterator[Scope]:
     if any(each.reply_mode == "thread+reaction" for each in variants):
         yield Scope("reactions:write", "mark requests as seen and done")
     else:
-        yield Scope("reactions:write", "answer with a reaction where words would add nothing", is_optional=True)
+        yield Scope("reactions:write", "answer with a reaction alone", is_optional=True)
 
 
 def manifest(name: str, wanted: Wanted, scopes: Iterable[Scope]) -> dict[str, Any]:
