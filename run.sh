@@ -34,6 +34,7 @@ case ${1:-agent_poll.py} in
     ;;
   test)
     cd "$root"
+    PYTHONPATH+=:$root # The process that the tests fork their ticks from imports their fittings.
     "$venv/bin/ruff" check
     "$venv/bin/ruff" format --check
     "$venv/bin/mypy"

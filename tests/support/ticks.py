@@ -10,7 +10,21 @@ from slack_listener.tick import main as tick
 from slack_listener.tick import wiring
 
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload([tick.__name__, "slack_listener.state.kv", __name__])
+# A tick imports these only once it has work, which here it nearly always has.
+_LATE_IMPORTS = (
+    "agent.embedded.workplace",
+    "agent.server",
+    "schedules.keeper",
+    "state.kv",
+    "turn.wiring",
+)
+processes.set_forkserver_preload(
+    [
+        tick.__name__,
+        *(f"slack_listener.{each}" for each in _LATE_IMPORTS),
+        *("tests.support.agent_process", "tests.support.stand_in", __name__),
+    ]
+)
 # Starting a process reaps the others, and of two threads that do so, one gets a wrong exit code.
 _reaping = threading.Lock()
 
