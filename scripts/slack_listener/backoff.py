@@ -2,11 +2,21 @@
 
 from collections.abc import Callable
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
 from slack_listener.errors import Unavailable
 
 TRIES = 5
 LONGEST_WAIT_SECONDS = 65  # This covers Slack's longest usual Retry-After.
 LATER_SECONDS = 30
+
+# A holder that has lost its lease cannot leave a note for a later tick, so it must try again now.
+persistently = Retrying(
+    retry=retry_if_exception_type(Unavailable),
+    stop=stop_after_attempt(TRIES),
+    wait=wait_exponential(0.25),
+    reraise=True,
+)
 
 
 class Backoff:

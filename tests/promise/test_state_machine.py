@@ -42,6 +42,17 @@ def test_late_post_of_a_frozen_holder_is_withdrawn(world, fault):
     assert world.listener.posts(world.root) == [kept]
 
 
+@pytest.mark.parametrize("faults", [["unanswered"], [None, "lost"], ["unanswered", "lost", "lost"]])
+def test_late_opening_of_a_frozen_holder_is_withdrawn(faults):
+    world = WorldWithSchedule()
+    frozen = world.start_before_post()
+    world.freeze_all_while_another_takes_over(asks=False)
+    for fault in faults:
+        frozen.step(fault)
+    assert world._copies()["schedule"] == 2
+    world.teardown()
+
+
 def test_late_post_is_withdrawn_though_the_store_cannot_say_who_holds_the_lease(world):
     frozen = world.start_before_post()
     world.freeze_all_while_another_takes_over(asks=False)

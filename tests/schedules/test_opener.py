@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 
 from slack_listener.errors import Unavailable
@@ -12,7 +14,11 @@ def post(listener):
 
     def post(opening, began_at):
         parts = listener.assemble()
-        opener = Opener(Schedules(parts.ledger.records), parts.slack, parts.clock, began_at, 1)
+        lease, store = (
+            parts.ledger.leases.acquire(uuid.uuid4().hex),
+            Schedules(parts.ledger.records),
+        )
+        opener = Opener(lease, store, parts.slack, parts.clock, began_at, 1)
         schedule = Schedule("id", listener.channel, "look", "UTC", "0 9 * * *")
         return opener.post(schedule, opening, "a run", post.saved.append)
 

@@ -17,6 +17,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from slack_listener.backoff import TRIES
 from slack_listener.delivery import sender
 from slack_listener.settings import load
 from slack_listener.slack import payloads
@@ -73,6 +74,7 @@ class World(RuleBasedStateMachine):
         self.requests = [self.root]
         self.ticks = []
         self.backup = {}
+        self._faults = Counter()
 
     @property
     def live(self):
@@ -103,7 +105,10 @@ class World(RuleBasedStateMachine):
     @with_a_tick
     @rule(which=which, fault=st.sampled_from(["lost", "unanswered"]))
     def fail_a_call(self, which, fault):
-        self._pick(which).step(fault)
+        # A stated limit: after so many faults a tick leaves its second copy to a later poll.
+        tick = self._pick(which)
+        self._faults[tick] += self._shows_a_copy()
+        tick.step(fault if self._faults[tick] < TRIES else None)
 
     @rule(fault=st.sampled_from(["lost", "unanswered"]))
     def fail_a_post(self, fault):
@@ -113,7 +118,7 @@ class World(RuleBasedStateMachine):
     @rule(which=which)
     def kill(self, which):
         # A stated limit: a tick that has posted beside another must live to withdraw the copy.
-        if max(self._copies().values(), default=0) < 2:
+        if not self._shows_a_copy():
             self._pick(which).kill()
 
     @with_a_tick
@@ -193,6 +198,9 @@ class World(RuleBasedStateMachine):
             finally:
                 for tick in self.live:
                     tick.kill()
+
+    def _shows_a_copy(self):
+        return max(self._copies().values(), default=0) > 1
 
     def _copies(self):
         copies = Counter()

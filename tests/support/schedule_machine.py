@@ -1,10 +1,12 @@
 """The state machine's thread, with a one-off schedule in it that is due from the start."""
 
 from contextlib import suppress
+from unittest.mock import patch
 
+from slack_listener.delivery import sender
 from slack_listener.errors import Unavailable
+from slack_listener.schedules import opener
 from slack_listener.schedules.advancer import Advancer
-from slack_listener.schedules.opener import Opener
 from slack_listener.schedules.schedule import Schedule
 from slack_listener.schedules.store import Schedules
 from slack_listener.sources.schedules import LEASE
@@ -16,6 +18,7 @@ from tests.support.listener import marker
 class WorldWithSchedule(World):
     def __init__(self):
         super().__init__()
+        self._stack.enter_context(patch.object(opener, "time", sender.time))
         listener = self.listener
         one_off = Schedule(
             "once", listener.channel, "look", "UTC", "", listener.requester, self.root
@@ -46,8 +49,8 @@ class WorldWithSchedule(World):
 
 def _advancer(parts, lease, began_at):
     store = Schedules(parts.ledger.records)
-    opener = Opener(store, parts.slack, parts.clock, began_at, LEASE_SECONDS / 6)
+    posting = opener.Opener(lease, store, parts.slack, parts.clock, began_at, LEASE_SECONDS / 6)
     return Advancer(
-        lease, parts.ledger, opener, parts.slack.directory, parts.clock, parts.mask,
+        lease, parts.ledger, posting, parts.slack.directory, parts.clock, parts.mask,
         may_ask=lambda channel, user: True, on_claim=lambda claim: None,
     )  # fmt: skip

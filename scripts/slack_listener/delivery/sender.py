@@ -12,9 +12,8 @@ from pathlib import PurePath
 from typing import Any
 
 from msgspec.structs import replace
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from slack_listener.backoff import TRIES
+from slack_listener.backoff import persistently
 from slack_listener.clock import Clock
 from slack_listener.delivery import find_posted
 from slack_listener.delivery.shares import Shares
@@ -27,14 +26,6 @@ from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.thread import Post, Upload
 
 PROMPT_SECONDS = 30
-
-# A holder that has lost its lease cannot leave a note for a later tick, so it must try again now.
-_persistently = Retrying(
-    retry=retry_if_exception_type(Unavailable),
-    stop=stop_after_attempt(TRIES),
-    wait=wait_exponential(0.25),
-    reraise=True,
-)
 
 
 class Sender:
@@ -171,7 +162,7 @@ class Sender:
         except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
             time.sleep(self._settle_seconds)
             with suppress(Unavailable, Refused):
-                _persistently(self._keep_one, post)
+                persistently(self._keep_one, post)
             raise
 
     def _remove_stray(self, post: Post) -> None:

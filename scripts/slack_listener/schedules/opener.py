@@ -1,24 +1,28 @@
 """Making a schedule's post exactly once: record the try, send, and after a doubt look first."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from slack_listener.backoff import persistently
 from slack_listener.clock import TOLERANCE_SECONDS, Clock
-from slack_listener.errors import Unavailable
+from slack_listener.errors import LeaseLost, Unavailable
 from slack_listener.schedules.schedule import Opening, Schedule, marker
 from slack_listener.schedules.store import Schedules
 from slack_listener.slack.client import Refused, Throttled
 from slack_listener.slack.message import Message
 from slack_listener.slack.posting import ThreadGone
 from slack_listener.slack.workspace import Workspace
+from slack_listener.state.leases import Lease
 from slack_listener.thread_key import ThreadKey
 
 
 @dataclass
 class Opener:
+    lease: Lease
     store: Schedules
     slack: Workspace
     clock: Clock
@@ -32,16 +36,20 @@ class Opener:
         copies = []
         if opening.tried_at or opening.due_at < self.began_at:
             copies = self._find(schedule, opening, save)
-        copies = copies or [self._send(schedule, opening, text, save)]
-        first = self.store.first_post(marker(schedule, opening), opening.began_at, copies[0].ts)
-        for copy in (each for each in copies if each.ts != first):
-            with suppress(Refused):
-                self.slack.poster.delete(schedule.channel, copy.ts)
-        return replace(copies[0], ts=first, thread_ts=_thread_ts(schedule) or first)
+        if copies:
+            return self._keep_first(schedule, opening, copies)
+        self._prepare(schedule, opening, save)
+        poster, name = self.slack.poster, marker(schedule, opening)
+        try:
+            sent = poster.announce(schedule.channel, _thread_ts(schedule), name, text)
+            return self._keep_first(schedule, opening, [sent])
+        except Unavailable:
+            self._withdraw_if_overtaken(schedule, opening)
+            raise
 
-    def _send(
-        self, schedule: Schedule, opening: Opening, text: str, save: Callable[[Opening], None]
-    ) -> Message:
+    def _prepare(
+        self, schedule: Schedule, opening: Opening, save: Callable[[Opening], None]
+    ) -> None:
         poster, channel, thread_ts = self.slack.poster, schedule.channel, _thread_ts(schedule)
         wait_seconds = poster.budgets[channel].wait_seconds()
         if wait_seconds > 0:
@@ -49,7 +57,29 @@ class Opener:
         if thread_ts and not poster.has_parent(ThreadKey(channel, thread_ts)):
             raise ThreadGone
         save(replace(opening, tried_at=self.clock.now(), searched_to=""))
-        return poster.announce(channel, thread_ts, marker(schedule, opening), text)
+
+    def _keep_first(self, schedule: Schedule, opening: Opening, copies: list[Message]) -> Message:
+        first = self.store.first_post(marker(schedule, opening), opening.began_at, copies[0].ts)
+        for copy in (each for each in copies if each.ts != first):
+            with suppress(Refused):
+                self.slack.poster.delete(schedule.channel, copy.ts)
+        return replace(copies[0], ts=first, thread_ts=_thread_ts(schedule) or first)
+
+    def _withdraw_if_overtaken(self, schedule: Schedule, opening: Opening) -> None:
+        """A successor may have moved the schedule on, and then nobody would look for this copy."""
+
+        def withdraw() -> None:
+            whole_search = replace(opening, tried_at=0.0, searched_to="")
+            copies = self._find(schedule, whole_search, save=lambda opening: None)
+            if copies:
+                self._keep_first(schedule, opening, copies)
+
+        try:
+            self.lease.check()
+        except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
+            time.sleep(self.settle_seconds)
+            with suppress(Unavailable, Refused):
+                persistently(withdraw)
 
     def _find(
         self, schedule: Schedule, opening: Opening, save: Callable[[Opening], None]
