@@ -7,9 +7,10 @@ import signal
 import pytest
 
 from slack_listener.agent import folders
+from slack_listener.agent.folders import try_lock
 from slack_listener.agent.sandbox import bubblewrap
 from slack_listener.audit.entry import Kind
-from slack_listener.backup import locks, packing, restoring, trees
+from slack_listener.backup import packing, restoring, trees
 from slack_listener.simulator import steps
 from slack_listener.thread_key import ThreadKey
 from tests.support.git import make_origin
@@ -297,7 +298,7 @@ def test_terminated_backup_leaves_no_copy_behind(cli, listener, tmp_path):
     work.mkdir(parents=True)
     backups.mkdir()
     with trees.opened(work.parent) as session:
-        assert locks.try_lock(session)
+        assert try_lock(session)
         backup = listener.spawn("backup", str(backups))
         wait_until(lambda: list(backups.glob("*/archive")), "the backup to wait for the thread")
         backup.terminate()

@@ -3,6 +3,7 @@
 The agent may leave links, special files, folders that cannot be read, and any depth of nesting.
 """
 
+import fcntl
 import os
 import re
 import stat
@@ -160,3 +161,12 @@ def _listed(path: Path) -> Listed:
     if not found.st_mode & stat.S_IRUSR:
         path.chmod(stat.S_IRUSR)
     return Listed(path, found.st_size)
+
+
+def try_lock(descriptor: int) -> bool:
+    """It lasts until the descriptor is closed. A session holds this lock on its thread's folder."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,21 +1,12 @@
-"""The locks that keep a backup or a restore apart from turns, and from each other."""
+"""The lock that keeps backups and restores apart from each other."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from slack_listener.agent.folders import try_lock
 from slack_listener.backup.trees import opened
 from slack_listener.errors import SetupError
-
-
-def try_lock(descriptor: int) -> bool:
-    """It lasts until the descriptor is closed. A session holds this lock on its thread's folder."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from slack_listener import __version__
+from slack_listener.agent.folders import try_lock
 from slack_listener.backup import database, layout, locks
 from slack_listener.backup.trees import TreeWriter, opened
 
@@ -90,7 +91,7 @@ def add_threads(writer: TreeWriter, state_dir: Path, threads: Sequence[Path]) ->
 def _add_thread(writer: TreeWriter, path: Path, *, even_if_busy: bool = False) -> bool:
     """False if a turn is at work there. A turn that starts meanwhile waits for the copy."""
     with suppress(FileNotFoundError), opened(path) as folder:  # It may have been pruned.
-        if not (locks.try_lock(folder) or even_if_busy):
+        if not (try_lock(folder) or even_if_busy):
             return False
         if not (path / _UNREADY).exists():
             writer.add_tree(f"{layout.THREADS}/{path.name}", folder, without=_SCRATCH)

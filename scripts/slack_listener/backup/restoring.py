@@ -14,6 +14,7 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 from slack_listener.agent import folders
+from slack_listener.agent.folders import try_lock
 from slack_listener.backup import database, layout, locks, unfinished
 from slack_listener.backup.trees import opened
 from slack_listener.backup.unpacking import unpack
@@ -172,7 +173,7 @@ def _is_at_work(state_dir: Path, ledger: Ledger | None) -> bool:
 
 def _has_session(thread_folder: Path) -> bool:
     with suppress(FileNotFoundError), opened(thread_folder) as folder:
-        return not locks.try_lock(folder)
+        return not try_lock(folder)
     return False
 
 

@@ -35,14 +35,14 @@ class Sender:
         slack: Workspace,
         clock: Clock,
         shares: Shares,
-        lease_seconds: float,
+        settle_seconds: float,
     ) -> None:
         self._leased = leased
         self._key = leased.key
         self._slack = slack
         self._clock = clock
         self._shares = shares
-        self._settle_seconds = lease_seconds / 6  # An accepted post may take this long to show.
+        self._settle_seconds = settle_seconds
         self._uncertain_at: dict[str, float] = {}
         # An earlier holder may have sent these without managing to say so.
         owed = leased.thread.deliveries

@@ -316,6 +316,11 @@ class Settings:
         return self.catch_up_hours * HOUR_SECONDS
 
     @property
+    def settle_seconds(self) -> float:
+        """A post that Slack has accepted may take this long to show."""
+        return self.lease_seconds / 6
+
+    @property
     def horizon_seconds(self) -> float:
         return self.horizon_hours * HOUR_SECONDS
 

@@ -130,7 +130,7 @@ class _Schedules(Source):
         tick, directory = self._tick, self._tick.slack.directory
         began_at = tick.clock.now() - (tick.clock.steady() - self._began_at)
         opener = Opener(
-            lease, self._store, tick.slack, tick.clock, began_at, tick.settings.lease_seconds / 6
+            lease, self._store, tick.slack, tick.clock, began_at, tick.settings.settle_seconds
         )
         advancer = Advancer(
             lease, tick.ledger, opener, directory, tick.clock, tick.problems.mask,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from slack_listener.agent.events import Cause
 from slack_listener.clock import Clock
 from slack_listener.delivery.style import ReplyStyle
-from slack_listener.slack.directory import Directory
 from slack_listener.threads import turns
 from slack_listener.threads.leased import LeasedThread
 from slack_listener.threads.request import Request
@@ -21,7 +20,6 @@ class Starter:
         limits: Limits,
         endings: Endings,
         style: ReplyStyle,
-        directory: Directory,
         clock: Clock,
         acknowledge: Callable[[Sequence[Request]], None],
     ) -> None:
@@ -29,7 +27,6 @@ class Starter:
         self._limits = limits
         self._endings = endings
         self._style = style
-        self._directory = directory
         self._clock = clock
         self._acknowledge = acknowledge
 
@@ -46,7 +43,7 @@ class Starter:
 
     def _refuse_flood(self, request: Request) -> None:
         """Each asker is told once, as a reply each time would feed a bot that answers replies."""
-        can_mark = self._style.posts and self._directory.me.may("reactions:write")
+        can_mark = self._style.can_mark
         if self._limits.note_refusal(request) or not (can_mark or request.decision.from_bot):
             self._endings.fail([request], Cause.RATE_LIMIT)
             return

@@ -112,7 +112,7 @@ class Drivers:
         )
         notices = Notices(leased, style, inbox.wake)
         deliverer = Deliverer(
-            leased, Sender(leased, slack, clock, self._shares, settings.lease_seconds),
+            leased, Sender(leased, slack, clock, self._shares, settings.settle_seconds),
             decorator, outbox, clock, problems, settings.retention_seconds,
             collectors=(notices.save, reporter.advance),
         )  # fmt: skip
@@ -134,7 +134,7 @@ class Drivers:
         return Driver(
             leased, inbox, verify, admission,
             ApprovalWatcher(leased, slack, self.clicks_arrive, verify),
-            Starter(leased, limits, endings, style, slack.directory, clock, decorator.acknowledge),
+            Starter(leased, limits, endings, style, clock, decorator.acknowledge),
             self.places, new_session, toolbox, endings,
             Canceller(leased, backend, endings, new_recorder, style, clock),
             reporter, deliverer, cards, settings, clock, shutdown, problems,

@@ -4,7 +4,6 @@ A tick that freezes loses its lease, but its agent process runs on. So a session
 folder taken asks for it, and the earlier session gives way.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator
 from concurrent import futures
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from slack_listener import background
 from slack_listener.agent.embedded.process.link import Link
+from slack_listener.agent.folders import try_lock
 
 RETRY_SECONDS = 0.05
 WATCH_SECONDS = 0.5
@@ -23,7 +23,7 @@ def holding(folder: Path, link: Link) -> Iterator[None]:
     wanted = folder / "wanted"
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        while not _take(descriptor):
+        while not try_lock(descriptor):
             wanted.touch()
             link.sleep(RETRY_SECONDS)
         wanted.unlink(missing_ok=True)
@@ -31,14 +31,6 @@ def holding(folder: Path, link: Link) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _give_way(wanted: Path, link: Link) -> None:
