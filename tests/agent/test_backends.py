@@ -76,6 +76,14 @@ def test_tool_calls_show_on_the_card(listener, model):
     assert said(listener, ts) == ["Finished."]
 
 
+def test_each_command_gets_its_own_output_from_a_slow_shell(listener, model):
+    slow_prompt = "pwd() { sleep 0.5; builtin pwd; }"  # A server's prompt runs `pwd`.
+    model.script = steps(run(slow_prompt), run("sleep 1; echo own-$((6 * 7))"), last_result)
+    ts = listener.ask()
+    listener.tick()
+    assert "own-42" in said(listener, ts)[0]
+
+
 def test_follow_up_finds_the_history_and_files_of_its_own_thread_only(listener, model):
     model.script = steps(run("echo kept-$((6 * 7)) > note"), "Saved.")
     ts = listener.ask("save it")

@@ -167,6 +167,8 @@ def _starting_agent_server(folder, environment):
         "OH_ENABLE_BROWSER": "false",
         "OH_ENABLE_VSCODE": "false",
         "OH_PRELOAD_TOOLS": "false",
+        # A server gives its shell one second to start, and the tests would starve a niced one.
+        "OH_TERMINAL_PROCESS_PRIORITY": "none",
         **environment,
     }
     with serving([SERVICES_PYTHON, *command.split()], folder, env=environment) as process:

@@ -25,6 +25,9 @@ POLICIES: dict[str, Json] = {
 
 # The analyzer takes a pattern with a description and a name.
 _TICK_TOOL = (SCHEMA_SUFFIX, "tick's tool", "tick's tool")
+# The terminal of the runner's SDK overlooks a prompt whose lines end in CR LF. It then types Enter
+# for a new one, which it can take for the end of the next command, and that one's output is lost.
+_PLAIN_LINE_ENDS = {"PROMPT_COMMAND": "stty -onlcr"}
 _NO_MEMORY_FILES = (
     "Files last only as long as this thread. AGENTS.md is not your memory, whatever is said above: "
     "change it only when asked to, and do not look for other conversations on this machine."
@@ -65,7 +68,12 @@ def conversation(job: Job, paths: ThreadFolder, skills: list[Json]) -> Json:
     instructions = f"{_NO_MEMORY_FILES}\n\n{job.instructions}"
     terminal = {
         "terminal_type": "subprocess",  # A tmux server would be shared, and outlive a restart.
-        "env": {**job.environment, "TMPDIR": str(paths.tmp), OWNER_VARIABLE: job.conversation.id},
+        "env": {
+            **job.environment,
+            **_PLAIN_LINE_ENDS,
+            "TMPDIR": str(paths.tmp),
+            OWNER_VARIABLE: job.conversation.id,
+        },
     }
     return {
         "conversation_id": job.conversation.id,
