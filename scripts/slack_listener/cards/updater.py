@@ -200,7 +200,7 @@ class CardUpdater:
 
     def _post(self, card: Card) -> str:
         poster = self._slack.poster
-        if poster.budgets[self._thread.channel].room() <= _POSTS_KEPT_FOR_ANSWERS:
+        if poster.queues[self._thread.channel].room() <= _POSTS_KEPT_FOR_ANSWERS:
             raise Throttled("chat.postMessage: answers go first", 0.2)
         if not poster.has_parent(self._thread):
             raise ThreadGone

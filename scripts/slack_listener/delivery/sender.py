@@ -54,8 +54,7 @@ class Sender:
         ts = self._find(post) if is_repeat else ""
         if ts:
             return ts
-        can_wait = markers.is_wait_notice(post.marker)
-        self._shares.take_post(self._key.channel, self._leased.asker, can_wait=can_wait)
+        self._queue_up(post)
         try:
             ts = self._send_post(post)
         except ThreadGone:
@@ -87,6 +86,14 @@ class Sender:
         """The item as the record now has it."""
         owed = (each for each in self._leased.thread.deliveries if isinstance(each, Post | Upload))
         return next(each for each in owed if (type(each), each.marker) == (type(item), item.marker))
+
+    def _queue_up(self, post: Post) -> None:
+        """Raises Throttled until it is the post's turn. Its asker's share pays for the place."""
+        poster = self._slack.poster
+        if not poster.is_queued(self._key, post.marker):
+            can_wait = markers.is_wait_notice(post.marker)
+            self._shares.take_post(self._key.channel, self._leased.asker, can_wait=can_wait)
+        poster.queue_up(self._key, post.marker)
 
     def _send_post(self, post: Post) -> str:
         poster, was_sent = self._slack.poster, False

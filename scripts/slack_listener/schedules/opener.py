@@ -50,11 +50,9 @@ class Opener:
     def _prepare(
         self, schedule: Schedule, opening: Opening, save: Callable[[Opening], None]
     ) -> None:
-        poster, channel, thread_ts = self.slack.poster, schedule.channel, _thread_ts(schedule)
-        wait_seconds = poster.budgets[channel].wait_seconds()
-        if wait_seconds > 0:
-            raise Throttled("chat.postMessage: waiting its turn", wait_seconds)
-        if thread_ts and not poster.has_parent(ThreadKey(channel, thread_ts)):
+        poster, thread = self.slack.poster, ThreadKey(schedule.channel, _thread_ts(schedule))
+        poster.queue_up(thread, marker(schedule, opening))
+        if thread.ts and not poster.has_parent(thread):
             raise ThreadGone
         save(replace(opening, tried_at=self.clock.now(), searched_to=""))
 

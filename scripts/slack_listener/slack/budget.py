@@ -31,9 +31,12 @@ class Budget:
                 self.calls.append(self._clock.steady())
             return has_room
 
-    def wait_seconds(self) -> float:
-        """How long it is until there is room for a call."""
+    def wait_seconds(self, ahead: int = 0) -> float:
+        """The least time until there is room for a call, if so many others are to go first."""
         with self._lock:
-            if self.room() > 0:
+            must_age = ahead + 1 - self.room()
+            if must_age <= 0:
                 return 0
-            return self.calls[0] + self._window_seconds - self._clock.steady()
+            if must_age > len(self.calls):
+                return self._window_seconds
+            return self.calls[must_age - 1] + self._window_seconds - self._clock.steady()

@@ -12,6 +12,7 @@ from slack_listener.slack.budget import Budget
 from slack_listener.slack.client import Client, Refused, Throttled, Uncertain, required
 from slack_listener.slack.decoding import Json, mappings, sequence
 from slack_listener.slack.message import Message
+from slack_listener.slack.post_queue import PostQueue
 from slack_listener.thread_key import ThreadKey
 
 BAD_SHAPE = frozenset(
@@ -32,9 +33,15 @@ class ThreadGone(Exception):
 class Poster:
     def __init__(self, client: Client, clock: Clock) -> None:
         self._client = client
-        # Slack allows a post a second in each channel, with short bursts.
-        self.budgets: dict[str, Budget] = defaultdict(lambda: Budget(clock, 5, window_seconds=5))
+        self.queues: dict[str, PostQueue] = defaultdict(lambda: PostQueue(clock))
         self._reaction_reads = Budget(clock, 45)
+
+    def queue_up(self, thread: ThreadKey, marker: str) -> None:
+        """Raises Throttled until it is this post's turn, which is then kept while it is readied."""
+        self.queues[thread.channel].join((thread, marker))
+
+    def is_queued(self, thread: ThreadKey, marker: str) -> bool:
+        return self.queues[thread.channel].has_place((thread, marker))
 
     def post(
         self,
@@ -54,9 +61,7 @@ class Poster:
     def _post(
         self, thread: ThreadKey, marker: str, text: str, *, plain: bool, covers: Sequence[str]
     ) -> Message:
-        budget = self.budgets[thread.channel]
-        if not budget.take():
-            raise Throttled("chat.postMessage: waiting its turn", budget.wait_seconds())
+        self.queues[thread.channel].take_turn((thread, marker))
         content = (
             {"text": outgoing.plain(text), "mrkdwn": False} if plain else outgoing.content(text)
         )
