@@ -5,6 +5,7 @@ It logs to standard error as well as to the log file. SIGTERM pauses its turns a
 
 import argparse
 
+from slack_listener import heap
 from slack_listener.tick.main import main as tick
 
 
@@ -13,4 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    heap.share_between_threads()
     return tick(forever=True)

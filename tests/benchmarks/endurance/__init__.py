@@ -1,4 +1,4 @@
-"""One `listen` process under light mixed work. What it holds must level off.
+"""One `listen` process under mixed work. What it holds must level off.
 
 The listener, its agent process, the sandboxes and git are real; Slack, the model and GitHub are
 simulated. Retention is cut to a sixth of the run, so that pruning has something to do. It exits
@@ -27,13 +27,14 @@ from tests.support.listener import ROOT
 
 SAMPLES = 600
 PEOPLE = 20
+CHANNELS = 6  # Slack takes one post a second in each, and one alone could not keep up.
 LEAST_RETENTION_SECONDS = 60
 
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="run.sh bench endurance", description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
-    parser.add_argument("--apart-seconds", type=float, default=8, help="between pieces of work")
+    parser.add_argument("--apart-seconds", type=float, default=2, help="between pieces of work")
     parser.add_argument(
         "--only", nargs="+", choices=[each.__name__ for each in work.KINDS], help="kinds of work"
     )
@@ -43,7 +44,7 @@ def parse(arguments):
 def main(arguments):
     options = parse(arguments)
     retention_seconds = max(LEAST_RETENTION_SECONDS, options.minutes * 10)
-    with world(socket=True) as made, GitHubSimulator(made.folder / "github") as github:
+    with world(CHANNELS, socket=True) as made, GitHubSimulator(made.folder / "github") as github:
         _set_up(made, github, retention_seconds)
         run = Run(made, options)
         command = [sys.executable, "-P", Path(__file__).with_name("listen.py")]
@@ -79,7 +80,7 @@ def _set_up(made, github, retention_seconds):
     made.env |= github.env | {
         "PYTHONPATH": str(ROOT / "scripts"),
         "TMPDIR": str(made.folder / "tmp"),
-        "SLACK_CHANNEL_IDS": f"{made.channel},{made.code_channel},{made.alerts_channel}",
+        "SLACK_CHANNEL_IDS": ",".join([*made.channels, made.code_channel, made.alerts_channel]),
         "SLACK_TRIGGER_REACTIONS": work.EMOJI,
         "SLACK_REQUESTS_PER_HOUR": "1000",
         "SLACK_FOLLOW_DAYS": f"{retention_seconds / DAY_SECONDS:f}",
@@ -99,6 +100,7 @@ class Run:
         self._kinds = itertools.cycle(kinds)
         people = [made.slack.add_user(f"requester-{n}") for n in range(PEOPLE)]
         self._people = itertools.cycle(people)
+        self._channels = itertools.cycle(made.channels)
 
     def keep_busy(self, listener):
         started, seconds = time.monotonic(), self._options.minutes * 60
@@ -107,7 +109,8 @@ class Run:
             while (elapsed := time.monotonic() - started) < seconds:
                 assert listener.poll() is None, "The listener has ended."
                 if elapsed >= len(self._outcomes) * self._options.apart_seconds:
-                    visit = work.Visit(self._world, next(self._people), self._asked)
+                    user, channel = next(self._people), next(self._channels)
+                    visit = work.Visit(self._world, user, channel, self._asked)
                     self._outcomes.append(pool.submit(_goes_well, next(self._kinds), visit))
                 self.held.append(samples.of_processes(listener))
                 if elapsed >= len(self.on_disk) * seconds / (SAMPLES / 10):

@@ -24,10 +24,10 @@ _SUBJECTS = itertools.cycle(
 class Visit:
     """One person's thread. `asked` gets the channel and id of each request that needs an answer."""
 
-    def __init__(self, world, user, asked):
+    def __init__(self, world, user, channel, asked):
         self.world = world
         self.user = user
-        self.channel = world.channel
+        self.channel = channel
         self.root = None
         self._asked = asked
 
@@ -97,7 +97,8 @@ def stop(visit):
     visit.wait((visit.work / "begun").exists)
     visit.answer_to(visit.ask("!status"))
     visit.ask("!stop")
-    assert visit.answer_to(ts) == wording.STOPPED
+    answer = visit.answer_to(ts)
+    assert answer == wording.STOPPED, answer
 
 
 def files(visit):

@@ -43,7 +43,7 @@ class Scanner(Source):
         self._paces = {each: Pace(settings.reads_per_minute) for each in (HISTORY, REPLIES)}
         self._running: dict[Read, Future[Move]] = {}
         self._resting: dict[Read, float] = {}
-        self._opened: set[Read] = set()
+        self._opened: set[Read] = set()  # The first pass has no need to make these reads.
         self._followed: queue.SimpleQueue[tuple[ThreadKey, float, bool]] = queue.SimpleQueue()
         self._opened_at = self._relisted_at = self._steady()
         self._is_first_step = True
@@ -160,8 +160,12 @@ class Scanner(Source):
             reads += [Read("search", each) for each in queries]
         for read in reads:
             if self._is_free(read) and not (self.is_opening and read in self._opened):
-                self._opened.add(read)
+                self._note_opened(read)
                 self._start(read)
+
+    def _note_opened(self, read: Read) -> None:
+        if self.is_opening:
+            self._opened.add(read)
 
     def _start_all(self, method: str, reads: list[Read]) -> None:
         for read in reads:
@@ -181,8 +185,10 @@ class Scanner(Source):
             ended.sort(key=lambda read: read != LISTING)
         elif LISTING in self._running:
             ended = [read for read in ended if not self._running[read].exception()]
+        if ended:  # A thread that failed may since have been dropped, and is then never read again.
+            now = self._steady()
+            self._resting = {read: until for read, until in self._resting.items() if until > now}
         for read in ended:
-            self._resting.pop(read, None)
             try:
                 move_cursor = self._running.pop(read).result()
                 move_cursor()
@@ -248,5 +254,5 @@ class Scanner(Source):
             self._shortlist.add(thread)
             if is_new:
                 cursor.read_at = now
-                self._opened.add(Read("replies", str(thread)))
+                self._note_opened(Read("replies", str(thread)))
         return has_news

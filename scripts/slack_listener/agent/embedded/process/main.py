@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from slack_listener import background
+from slack_listener import background, heap
 from slack_listener.agent.embedded.process import patches
 
 _PR_SET_DUMPABLE = 4
@@ -21,6 +21,7 @@ type Serve = Callable[[socket.socket], None]
 
 def main(keeps_apart: bool) -> None:
     control = socket.socket(fileno=os.dup(0))
+    heap.share_between_threads()
     gc.disable()  # The imports make millions of objects and almost no garbage.
     patches.load_sdk()
     from slack_listener.agent.embedded.process import session
