@@ -26,6 +26,10 @@ class Clock:
         """Slack's time, by which messages are dated and other machines' leases are judged."""
         return self.steady() + self._offset_seconds
 
+    def from_steady(self, steady: float) -> float:
+        """A moment of the steady clock in Slack's time, which may have been learned since."""
+        return steady + self._offset_seconds
+
     @property
     def is_disputed(self) -> bool:
         """Whether it takes another response to know the time."""

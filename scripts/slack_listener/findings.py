@@ -29,6 +29,9 @@ class Setup(Protocol):
     def channels(self) -> set[str]:
         """Those that the listener reads."""
 
+    def watches(self, channel: str) -> bool:
+        """Whether a request there would be found, by a read or by search."""
+
 
 class Level(StrEnum):
     OK = "ok"

@@ -48,6 +48,9 @@ class _SteppedClock:
     def now(self):
         return self.steady() + self._tick.skew_seconds
 
+    def from_steady(self, steady):
+        return steady + self._tick.skew_seconds
+
     cautious = now
 
     def agreed(self):

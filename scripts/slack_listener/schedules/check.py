@@ -16,7 +16,6 @@ def check(
     setup: Setup,
     tied: Mapping[str, str],
     settings_for: Callable[[str], Settings],
-    is_read: Callable[[str], bool],
     may_ask: Callable[[str, str], bool],
 ) -> Iterator[Finding]:
     store = Schedules(setup.records)
@@ -24,7 +23,7 @@ def check(
     stopped = {each.id for each in entries if each.is_stopped}
     for channel, wanted in declared.by_channel(setup.settings, tied).items():
         for each in wanted:
-            if not is_read(channel):
+            if not setup.watches(channel):
                 yield _failed(channel, each, "The listener does not read that channel.")
             elif settings_for(channel).reply_mode == "none":
                 yield _failed(channel, each, "A run opens with a post, and `reply_mode` is none.")
@@ -40,7 +39,7 @@ def check(
             yield from (_failed(name, each, why) for each in table.get("schedules", ()))
     own = [each for each in entries if not each.is_declared]
     for channel in sorted({each.channel for each in own}):
-        if not is_read(channel):
+        if not setup.watches(channel):
             yield warn(CHECK, f"{channel} has schedules, which cannot run as it is no longer read.")
         elif settings_for(channel).reply_mode == "none":
             yield warn(CHECK, f"{channel} has schedules, which cannot run as `reply_mode` is none.")

@@ -78,19 +78,18 @@ class Sightings:
 
     def latest(self, key: ThreadKey, wanted: Iterable[str], since: float) -> list[Message]:
         """The messages with these `ts` that were seen, or found deleted, since a time of day."""
-        seen_from = self._clock.steady() - (self._clock.now() - since)
-        with self._lock:
-            thread = self._threads.get(key, _Thread())
-            found = [thread.version(key, ts) for ts in wanted]
-        return [each.message for each in found if each and each.seen_at >= seen_from]
+        found = filter(None, self._versions(key, wanted))
+        return [each.message for each in found if self._clock.from_steady(each.seen_at) >= since]
 
     def age_seconds(self, key: ThreadKey, wanted: Iterable[str]) -> float:
         """How long ago the least recently seen of these messages was seen."""
+        found, now = self._versions(key, wanted), self._clock.steady()
+        return max((now - each.seen_at if each else math.inf for each in found), default=0)
+
+    def _versions(self, key: ThreadKey, wanted: Iterable[str]) -> list[_Version | None]:
         with self._lock:
             thread = self._threads.get(key, _Thread())
-            found = [thread.version(key, ts) for ts in wanted]
-        now = self._clock.steady()
-        return max((now - each.seen_at if each else math.inf for each in found), default=0)
+            return [thread.version(key, ts) for ts in wanted]
 
     def _keep(self, key: ThreadKey, versions: Sequence[_Version]) -> _Thread:
         if key in self._threads:

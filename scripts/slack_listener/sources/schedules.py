@@ -128,7 +128,7 @@ class _Schedules(Source):
         from slack_listener.schedules.opener import Opener
 
         tick, directory = self._tick, self._tick.slack.directory
-        began_at = tick.clock.now() - (tick.clock.steady() - self._began_at)
+        began_at = tick.clock.from_steady(self._began_at)
         opener = Opener(
             lease, self._store, tick.slack, tick.clock, began_at, tick.settings.settle_seconds
         )
@@ -147,14 +147,8 @@ def _check(setup: Setup) -> Iterator[Finding]:
     names = ChannelNames(setup.settings, directory, setup.records, saves=False)
     if declared.has_any(setup.settings):
         watched.resolve(setup.settings, directory, names)  # It learns what each `#name` means.
-
-    def is_read(channel: str) -> bool:
-        return channel in setup.channels or (
-            setup.settings.searches and watched.can_answer_in(channel, directory)
-        )
-
     is_allowed = partial(may_ask, directory, names.settings_for)
-    return check(setup, names.tied, names.settings_for, is_read, is_allowed)
+    return check(setup, names.tied, names.settings_for, is_allowed)
 
 
 SCHEDULES = SourceKind("schedules", _Schedules, check=_check)

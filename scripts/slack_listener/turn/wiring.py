@@ -149,7 +149,7 @@ class Drivers:
         self, leased: LeasedThread, style: ReplyStyle, settings: Settings
     ) -> Verifier:
         # A listener that posts nothing leaves no second record.
-        began_at = self._began_at if style.posts else lambda: 0.0
+        began_at = partial(self.clock.from_steady, self.began_at) if style.posts else lambda: 0.0
         return Verifier(
             leased, self.slack, self.clock, self._shares, began_at,
             settings.catch_up_seconds, style.final_marks,
@@ -190,7 +190,3 @@ class Drivers:
 
     def _model_name(self, settings: Settings) -> str:
         return settings.model or self.model_variables().get("LLM_MODEL", "")
-
-    def _began_at(self) -> float:
-        """By Slack's clock, which may have been learned since."""
-        return self.clock.now() - (self.clock.steady() - self.began_at)
