@@ -10,8 +10,8 @@ import pytest
 import requests
 from msgspec.structs import replace
 
-from slack_listener.agent import pending
-from slack_listener.agent.events import Answered, Started
+from slack_listener.agent import failures, pending
+from slack_listener.agent.events import Answered, Cause, Started
 from slack_listener.agent.server import tick_tools
 from slack_listener.errors import SetupError
 from slack_listener.simulator import Call, steps
@@ -136,6 +136,26 @@ def test_web_message_in_mid_turn_stays_off_slack(listener, model, runner):
     assert answer.startswith("For Slack.")
     assert "My salary is private." in model.prompts[-1].text
     assert "salary" not in str([each.args for each in listener.slack.calls])
+
+
+def test_web_message_while_an_action_waits_is_no_dead_end(listener, model, runner, tmp_path):
+    """The server puts the message between the call and its result, which no provider accepts."""
+    command = f"echo ran >> {tmp_path}/trace"
+    model.script = lambda prompt: discreet(prompt) if model.prompts[1:] else run(command, "HIGH")
+    listener.env["AGENT_APPROVAL"] = "risky"
+    ts = listener.ask()
+    listener.tick()
+    type_on_the_web(runner, listener, ts, "what is my salary?")
+    listener.slack.wait_until((tmp_path / "trace").exists)
+    with listener.listening():
+        listener.reply(ts, "!approve")
+        _question, answer = listener.wait_for_answers(ts, 2)
+        listener.reply(ts, "and now?")
+        *_, later = listener.wait_for_answers(ts, 3)
+    assert answer.startswith(failures.NOTICES[Cause.CONVERSATION_REFUSED])
+    assert later.startswith("For Slack.")
+    assert (tmp_path / "trace").read_text() == "ran\n"
+    model.refused.clear()
 
 
 @pytest.mark.parametrize("lost", ["/api/conversations", "/events", "/run"])
