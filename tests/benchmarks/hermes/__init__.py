@@ -116,6 +116,13 @@ def tls(product):
         yield "New connections to Slack, per turn", f"{opened:.1f}"
 
 
+def _first_step_seconds(scene, channel):
+    request = scene.request("true", channel=channel)
+    request.answer()
+    time.sleep(0.5)
+    return request.prompted_at[1] - request.prompted_at[0]
+
+
 def work(product):
     with _warmed(product) as (scene, process):
         request = scene.request(*(f"echo step-$(({n}))" for n in range(STEPS + 1)))
@@ -123,10 +130,11 @@ def work(product):
         results = request.prompts[STEPS + 1].results
         assert all(f"step-{n}" in result for n, result in enumerate(results)), results
         times = request.prompted_at[: STEPS + 2]  # Hermes goes on to review a long turn.
-        opening, *later = (after - before for before, after in pairwise(times))
-        yield "A turn's first step: a command and a model call", f"{opening * 1000:.0f} ms"
-        yield "Each later step", f"{median(later) * 1000:.0f} ms"
+        later = [after - before for before, after in pairwise(times[1:])]
         time.sleep(REST_SECONDS)
+        first = [_first_step_seconds(scene, each) for each in scene.channels]
+        yield "A turn's first step: a command and a model call", f"{median(first) * 1000:.0f} ms"
+        yield "Each later step", f"{median(later) * 1000:.0f} ms"
         busy = {
             each: scene.request(f"touch {each}; sleep 60", channel=each) for each in scene.channels
         }
