@@ -77,14 +77,17 @@ def _set_up(made, github, retention_seconds):
     )
     made.model.script = tasks.respond
     (made.folder / "tmp").mkdir()
+    # As with real settings, a record outlasts every window in which its request could come again.
+    window_seconds = retention_seconds * 0.75
     made.env |= github.env | {
         "PYTHONPATH": str(ROOT / "scripts"),
         "TMPDIR": str(made.folder / "tmp"),
         "SLACK_CHANNEL_IDS": ",".join([*made.channels, made.code_channel, made.alerts_channel]),
         "SLACK_TRIGGER_REACTIONS": work.EMOJI,
         "SLACK_REQUESTS_PER_HOUR": "1000",
-        "SLACK_FOLLOW_DAYS": f"{retention_seconds / DAY_SECONDS:f}",
-        "SLACK_THREAD_HORIZON_HOURS": f"{retention_seconds / HOUR_SECONDS:f}",
+        "SLACK_FOLLOW_DAYS": f"{window_seconds / DAY_SECONDS:f}",
+        "SLACK_THREAD_HORIZON_HOURS": f"{window_seconds / HOUR_SECONDS:f}",
+        "SLACK_CATCH_UP_HOURS": f"{window_seconds / HOUR_SECONDS:f}",
     }
 
 
@@ -121,12 +124,15 @@ class Run:
     def outcome(self):
         answers = answers_by_request(self._world.slack)
         log = self._world.output.read_text()
+        doubled = [request for request, posts in answers.items() if len(posts) > 1]
+        for request in doubled:
+            _print_history(request, answers[request], log)
         return {
             "pieces of work": len(self._outcomes),
             "went wrong": sum(not each.result() for each in self._outcomes),
             "requests": len(self._asked),
             "lost": len(set(self._asked) - set(answers)),
-            "doubled": sum(len(posts) > 1 for posts in answers.values()),
+            "doubled": len(doubled),
             "defects logged": len(self._world.defects),
             "threads pruned": log.count(" pruned "),
         }
@@ -139,3 +145,8 @@ def _goes_well(kind, visit):
         print(f"{kind.__name__} went wrong:\n{traceback.format_exc()}", flush=True)
         return False
     return True
+
+
+def _print_history(request, posts, log):
+    lines = [line for line in log.splitlines() if posts[0]["thread_ts"] in line]
+    print(f"{request} was answered more than once:", *posts, *lines, sep="\n")
