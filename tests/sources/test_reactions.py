@@ -1,7 +1,10 @@
 """An emoji on a message asks about it, once, as the person who reacted."""
 
+import time
+
 import pytest
 
+from slack_listener.settings import Settings
 from slack_listener.simulator import steps
 from slack_listener.slack.scopes import Wanted
 from slack_listener.sources.table import SOURCES
@@ -185,3 +188,21 @@ def test_follow_up_does_not_repeat_what_came_with_the_reaction(listener, slack, 
     listener.tick()
     assert "and the import?" in model.prompts[1].last_user
     assert model.prompts[1].text.count("it began at noon") == 1
+
+
+@pytest.mark.usefixtures("stand_in")
+def test_listener_that_outlives_a_threads_record_does_not_answer_again(
+    listener, slack, react, monkeypatch
+):
+    monkeypatch.setattr(Settings, "catch_up_seconds", 3)
+    with listener.listening(SLACK_APP_TOKEN=slack.app_token):
+        slack.wait_until(lambda: slack.socket_count and listener.scan.channels)
+        ts = react(listener.say("the export is broken"))
+        listener.wait_for_answers(ts)
+        slack.wait_until(lambda: not listener.ledger.open_claims())
+        time.sleep(Settings.catch_up_seconds)
+        for key in listener.store.keys("thread:"):  # Pruning does this, a day later at least.
+            listener.store.delete(key)
+        react(ts, slack.add_user("colleague"))
+        slack.wait_until(lambda: listener.record(ts).outcomes)
+    assert len(listener.calls("chat.postMessage")) == 1

@@ -1,4 +1,4 @@
-"""Looking in Slack before acting on a request from before this tick's life."""
+"""Looking in Slack before acting on a request that the state may know too little about."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -62,7 +62,9 @@ class Verifier:
 
     def _is_in_doubt(self, request: Request) -> bool:
         made_at = request.claimed_at if request.origin is Origin.RETRY else request.at
-        is_fresh = max(made_at, request.seen_unanswered_at) >= self._tick_began_at()
+        # A tick can outlive a thread's record, which is sure to be there only for the catch-up.
+        known_since = max(self._tick_began_at(), self._clock.now() - self._catch_up_seconds)
+        is_fresh = max(made_at, request.seen_unanswered_at) >= known_since
         is_marked = self._marked([request.message])  # It shows no post, yet has its answer.
         return (bool(is_marked) or not is_fresh) and request.id not in self._verified
 

@@ -77,17 +77,14 @@ def _set_up(made, github, retention_seconds):
     )
     made.model.script = tasks.respond
     (made.folder / "tmp").mkdir()
-    # As with real settings, a record outlasts every window in which its request could come again.
-    window_seconds = retention_seconds * 0.75
     made.env |= github.env | {
         "PYTHONPATH": str(ROOT / "scripts"),
         "TMPDIR": str(made.folder / "tmp"),
         "SLACK_CHANNEL_IDS": ",".join([*made.channels, made.code_channel, made.alerts_channel]),
         "SLACK_TRIGGER_REACTIONS": work.EMOJI,
         "SLACK_REQUESTS_PER_HOUR": "1000",
-        "SLACK_FOLLOW_DAYS": f"{window_seconds / DAY_SECONDS:f}",
-        "SLACK_THREAD_HORIZON_HOURS": f"{window_seconds / HOUR_SECONDS:f}",
-        "SLACK_CATCH_UP_HOURS": f"{window_seconds / HOUR_SECONDS:f}",
+        "SLACK_FOLLOW_DAYS": f"{retention_seconds / DAY_SECONDS:f}",
+        "SLACK_THREAD_HORIZON_HOURS": f"{retention_seconds / HOUR_SECONDS:f}",
     }
 
 

@@ -13,5 +13,6 @@ from slack_listener.tick import upkeep
 if __name__ == "__main__":
     assert isinstance(Settings.retention_seconds, property) and upkeep.EVERY_SECONDS
     Settings.retention_seconds = float(sys.argv[1])
+    Settings.catch_up_seconds = Settings.retention_seconds * 0.75  # A record always outlasts it.
     upkeep.EVERY_SECONDS = 30
     sys.exit(main(["listen"]))
