@@ -6,6 +6,7 @@ https://github.com/NousResearch/hermes-agent/issues/59020
 import json
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -35,6 +36,17 @@ def send(listener, dm):
         return ts
 
     return sent
+
+
+@pytest.fixture
+def say_at(listener, slack, dm):
+    """Slack's clock stands still meanwhile, as a moment's delay would make the message later."""
+
+    def said(text, at):
+        with mock.patch.object(slack, "now", lambda: at):
+            return listener.say(text, channel=dm)
+
+    return said
 
 
 @pytest.fixture
@@ -82,14 +94,14 @@ def test_decision_finds_the_one_waiting_action(listener, slack, dm, send, runs, 
 
 @pytest.mark.parametrize("is_one_decided_since", [False, True])
 def test_approval_with_two_actions_waiting_decides_neither(
-    listener, slack, dm, send, runs, is_one_decided_since
+    listener, slack, dm, send, say_at, runs, is_one_decided_since
 ):
     first, second = send("work"), send("more work")
     typed_at = slack.now()  # The `!approve` is typed now, but no tick reads it yet.
     if is_one_decided_since:
         listener.reply(first, "!deny", channel=dm)
         listener.tick()
-    approve = listener.say("!approve", channel=dm, age_seconds=slack.now() - typed_at)
+    approve = say_at("!approve", typed_at)
     for _ in range(2):
         listener.tick()
     assert (runs(first), runs(second)) == (0, 0)
@@ -98,10 +110,9 @@ def test_approval_with_two_actions_waiting_decides_neither(
     assert slack.permalink(dm, second) in reply
 
 
-def test_approval_from_before_the_question_decides_nothing(listener, slack, dm, send, runs):
+def test_approval_from_before_the_question_decides_nothing(listener, dm, send, say_at, runs):
     asked = send("work")
-    before_seconds = slack.now() - float(listener.record(asked, dm).approval.ts) + 0.01
-    approve = listener.say("!approve", channel=dm, age_seconds=before_seconds)
+    approve = say_at("!approve", float(listener.record(asked, dm).approval.ts) - 0.01)
     for _ in range(2):
         listener.tick()
     assert runs(asked) == 0
