@@ -64,7 +64,8 @@ def test_request_gets_one_answer_and_the_agent_its_instructions(listener, model)
 
 
 def test_tool_calls_show_on_the_card(listener, model):
-    model.script = steps(run("echo fine"), run("false"), Call("finish", message="Finished."))
+    finish = listener.once_a_card_is_open(Call("finish", message="Finished."))
+    model.script = steps(run("echo fine"), run("false"), finish)
     ts = listener.ask()
     listener.tick(SLACK_PROGRESS="cards")
     blocks = [block for post in listener.posts(ts) for block in post.get("blocks", ())]

@@ -74,7 +74,7 @@ def test_each_call_is_a_task_and_the_last_state_sums_up(listener, slack, model):
             ],
         ),
         run(f"grep {slack.bot_token} {path}"),
-        "Done.",
+        listener.once_a_card_is_open("Done."),
     )
     listener.tick()
     [shown] = cards(listener, ts)
@@ -105,7 +105,7 @@ def test_card_appears_before_the_sdk_has_loaded(listener, slack):
     ],
 )
 def test_no_task_is_left_open(listener, slack, model, last, reply, word):
-    model.script = steps(run("true"), last)
+    model.script = steps(run("true"), listener.once_a_card_is_open(last))
     ts = listener.ask()
     with listener.listening():
         if reply:
@@ -121,7 +121,7 @@ def test_no_task_is_left_open(listener, slack, model, last, reply, word):
 @pytest.mark.parametrize("why", ["refused", "setting", "bot"])
 def test_placeholder_stands_in_for_a_stream(listener, slack, model, why):
     """https://github.com/paradigmxyz/centaur/issues/1601"""
-    model.script = steps(run("true"), "Done.")
+    model.script = steps(run("true"), listener.once_a_card_is_open("Done."))
     slack.streams_enabled = why != "refused"
     ts = slack.say(listener.channel, None, listener.mention) if why == "bot" else listener.ask()
     listener.tick(
@@ -299,7 +299,7 @@ def test_only_a_search_that_finds_nothing_is_no_error(command, exit_code, status
 
 @pytest.mark.parametrize("progress", ["cards", "text"])
 def test_turn_leaves_one_card_across_its_approvals(listener, model, progress):
-    risky = [run(f"echo {number}", "HIGH") for number in (1, 2)]
+    risky = [listener.once_a_card_is_open(run("echo 1", "HIGH")), run("echo 2", "HIGH")]
     model.script = steps(*[run(f"true {n}") for n in range(9)], *risky, "Done.")
     ts = listener.ask()
     for reply in ("!approve", "!deny", ""):
@@ -312,7 +312,7 @@ def test_turn_leaves_one_card_across_its_approvals(listener, model, progress):
 
 
 def test_stopped_wait_keeps_its_card_beside_the_next_turns(listener, model):
-    model.script = steps(run("true"), run("true", "HIGH"), "Done.")
+    model.script = steps(run("true"), listener.once_a_card_is_open(run("true", "HIGH")), "Done.")
     ts = listener.ask()
     for reply in ("!stop", "again", "!approve"):
         listener.tick()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from slack_listener.cards.views import OPEN_MARKER
 from slack_listener.clock import Clock
 from slack_listener.settings import variables
 from slack_listener.simulator import Call
@@ -161,6 +162,16 @@ class Listener:
     def wait_for_answers(self, ts, count=1, channel=None, timeout_seconds=120):
         self.slack.wait_until(lambda: len(self.answers(ts, channel)) >= count, timeout_seconds)
         return self.answers(ts, channel)
+
+    def once_a_card_is_open(self, reply):
+        """A step of a model's script. A turn that ends before its card has opened gets none."""
+
+        def is_open():
+            with self.slack.lock:
+                posts = self.slack.channels[self.channel].messages.values()
+                return self.slack.open_streams() or OPEN_MARKER in map(marker, posts)
+
+        return lambda prompt: self.slack.wait_until(is_open) and reply
 
     def calls(self, method):
         return [each for each in self.slack.calls if each.method == method]
