@@ -28,6 +28,12 @@ def test_directory_variables_and_functions_carry_over(open_box, isolation):
     assert result.text.endswith(f"{box.work}/a]\n[Command finished with exit code 3]")
 
 
+def test_sandbox_starts_on_a_python_that_was_built_for_old_systems(open_box, monkeypatch):
+    for name in ("memfd_create", "pidfd_open", "copy_file_range"):
+        monkeypatch.delattr(f"os.{name}", raising=False)
+    assert open_box().run("id -un; getent hosts sandbox | wc -l").output == "agent\n1"
+
+
 def test_next_session_starts_where_the_last_was_if_that_is_still_there(open_box):
     first = open_box()
     directory = first.run("mkdir a; cd a; echo kept > /tmp/note").directory

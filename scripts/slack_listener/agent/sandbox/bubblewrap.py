@@ -83,7 +83,7 @@ def start(
     """The working directory of `shown` takes the place of the folder's own, read-only."""
     files = _ACCOUNTS if shares_network else _ACCOUNTS | _OWN_HOSTS
     with ExitStack() as opened:
-        contents = {name: _in_memory(text, opened) for name, text in files.items()}
+        contents = {name: _piped(text, opened) for name, text in files.items()}
         work = _read_only(shown) if shown else _writable(folder, folder.work)
         command = [*_namespaces(shares_network), *_mounts(folder, work, view, contents)]
         supervisor = Supervisor(command, list(contents.values()))
@@ -177,8 +177,10 @@ def _mounts_in_tmp(folder: SandboxFolder, shown: Mapping[Path, Sequence[str]]) -
         yield from ("--remount-ro", str(top))
 
 
-def _in_memory(text: str, opened: ExitStack) -> int:
-    fd = os.memfd_create("contents")
-    opened.callback(os.close, fd)
-    os.pwrite(fd, text.encode(), 0)
-    return fd
+def _piped(text: str, opened: ExitStack) -> int:
+    """A descriptor to read the text from. It must be short enough to wait in a pipe."""
+    reading, writing = os.pipe()
+    opened.callback(os.close, reading)
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write(text)
+    return reading
