@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from slack_listener.agent import folders
+from slack_listener.agent.interface import Isolation
 from slack_listener.agent.sandbox import paths
 from slack_listener.agent.sandbox.processes import SandboxFailed
 from tests.support.listener import ROOT
@@ -55,6 +56,28 @@ def test_paths_from_before_the_sandbox_still_work(box):
 def test_multiprocessing_and_terminals_work(open_box, isolation):
     program = "import multiprocessing as m, os; os.openpty(); print(m.Pool(2).map(abs, [-1]))"
     assert open_box(isolation).run(f"{sys.executable} -c '{program}'").output == "[1]"
+
+
+def test_socket_fits_in_the_temporary_folder_whose_paths_last_between_turns(open_box, isolation):
+    first = open_box(isolation)
+    bind = "import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])"
+    assert first.run(f"{sys.executable} -c '{bind}' $TMPDIR/{'s' * 60}").exit_code == 0
+    made = first.run("mktemp").output
+    first.close()
+    assert not os.path.lexists(made)
+    assert open_box(isolation).run(f"echo kept > {made}").exit_code == 0
+    assert (first.folder.tmp / Path(made).name).read_text() == "kept\n"
+
+
+def test_short_name_that_leads_elsewhere_is_not_used(open_box, tmp_path):
+    first = open_box(Isolation.DECLARED)
+    link = Path(first.run("echo $TMPDIR").output)
+    first.close()
+    link.symlink_to(tmp_path)
+    try:
+        assert open_box(Isolation.DECLARED).run("echo $TMPDIR").output == str(first.folder.tmp)
+    finally:
+        link.unlink()
 
 
 def test_every_program_gets_what_was_set_for_it_and_nothing_else(open_box, isolation, monkeypatch):

@@ -15,6 +15,7 @@ from slack_listener.agent.sandbox.network.hosts import HostReports
 from slack_listener.agent.sandbox.network.rules import PROXY_PORT, Destination, Rules
 from slack_listener.agent.sandbox.paths import View
 from slack_listener.agent.sandbox.processes import Process, SandboxFailed, Supervisor
+from slack_listener.agent.sandbox.short_tmp import ShortTmp
 from slack_listener.agent.sandbox.spec import Spec
 
 if TYPE_CHECKING:
@@ -58,6 +59,8 @@ class Instance:
         self._hosts = HostReports(on_host)
         self._told: set[Breach] = set()
         self._proxy: Proxy | None = None
+        self._short_tmp: ShortTmp | None = None
+        self._environment = dict(spec.environment)
         rules = Rules.parse(spec.network)
         spec.folder.create()
         folders.remove(spec.folder.shared_memory)
@@ -72,6 +75,9 @@ class Instance:
             with self._supervisor.closed_on_failure():
                 listeners = {port: self._supervisor.listen(port) for port in ports}
             self._proxy = proxy.Proxy(listeners, rules, spec.proxies, self._record_host)
+        if spec.environment["TMPDIR"] == str(spec.folder.tmp):
+            self._short_tmp = ShortTmp(spec.folder.tmp)
+            self._environment["TMPDIR"] = str(self._short_tmp.path)
         self._watch.start(self._supervisor.pid)
 
     def open_terminal(self) -> tuple[FileIO, FileIO]:
@@ -84,7 +90,7 @@ class Instance:
         directory: str = "",
         terminal: FileIO | None = None,
     ) -> Process:
-        environment = {**self._spec.environment, **variables}
+        environment = {**self._environment, **variables}
         limits = self._watch.resource_limits(self._spec.isolation is Isolation.SANDBOX)
         return self._supervisor.spawn(argv, environment, (directory, self.work), limits, terminal)
 
@@ -106,6 +112,8 @@ class Instance:
         self._watch.close()
         if self._proxy:
             self._proxy.close()
+        if self._short_tmp:
+            self._short_tmp.close()
 
     def _enforce(self, breach: Breach, is_repeated: bool) -> None:
         """If ending the commands was not enough, an MCP server is the cause."""
