@@ -1,20 +1,26 @@
 # The listener, with what its agent's commands usually need. See docs/running.md for the options
 # of `docker run` that let the agent's sandbox start.
 
+FROM node:26-trixie-slim AS node
+
 # Debian 13 has bubblewrap 0.11, whose overlays let threads share one set-up.
-FROM debian:trixie-slim
+FROM python:3.14-slim-trixie
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        bubblewrap ca-certificates curl git git-lfs nodejs npm openssh-client \
-        python-is-python3 python3-pip python3-venv \
+        bubblewrap ca-certificates curl git git-lfs libatomic1 libstdc++6 openssh-client \
     && rm -rf /var/lib/apt/lists/*
+
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
+    && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx
 
 ENV LANG=C.UTF-8 SLACK_LISTENER_VENV=/opt/venv
 WORKDIR /opt/slack-listener
 
 # The dependencies have a layer of their own, which a change to the program does not rebuild.
-COPY setup.sh ./
+COPY .python-version setup.sh ./
 COPY requirements/light.txt requirements/agent.txt requirements/
 RUN PIP_NO_CACHE_DIR=1 ./setup.sh agent
 

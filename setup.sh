@@ -16,6 +16,7 @@ root=${BASH_SOURCE[0]}
 [[ $root == /* ]] || root=$PWD/$root
 root=${root%/*}
 
+version=$(<"$root/.python-version")
 venv=${SLACK_LISTENER_VENV:-~/.venvs/slack-listener}
 [[ $venv != \~/* ]] || venv=~/${venv:2}
 [[ $venv == /* ]] || venv=$PWD/$venv
@@ -30,7 +31,7 @@ fail() {
 
 # Is this tier installed, or a larger one, which contains it?
 has_tier() {
-  [[ -x $venv/bin/python && -f $installed ]] || return 1
+  [[ -x $venv/bin/python$version && -f $installed ]] || return 1
   local tier lock tiers=(dev agent light)
   [[ $1 != services ]] || tiers=(services)
   for tier in "${tiers[@]}"; do
@@ -48,13 +49,14 @@ find_uv() {
 # Each candidate is run, because a pyenv shim can exist and still fail.
 find_python() {
   local candidate
-  for candidate in "$venv/bin/python" python3.12 python3.13 python3 python3.14 \
-    {~/.local,/usr/local,/opt/homebrew}/bin/python3.1[2-9] \
-    "${PYENV_ROOT:-$(echo ~)/.pyenv}"/versions/3.1[2-9]*/bin/python3; do
-    "$candidate" -Ic 'import sys; assert sys.version_info >= (3, 12); print(sys.executable)' \
-      2>/dev/null && return
+  local report="import sys; assert sys.version.startswith('$version.'); print(sys.executable)"
+  for candidate in "$venv/bin/python" "python$version" python3 \
+    {~/.local,/usr/local,/opt/homebrew}/bin/"python$version" \
+    "${PYENV_ROOT:-$(echo ~)/.pyenv}/versions/$version"*/bin/python3; do
+    "$candidate" -Ic "$report" 2>/dev/null && return
   done
-  [[ -n $uv ]] && "$uv" python find --no-project --system '>=3.12' 2>/dev/null
+  # uv finds one that it installed, or else downloads one.
+  [[ -n $uv ]] && "$uv" run --quiet --no-project --python "$version" python -Ic "$report"
 }
 
 install_packages() {
@@ -77,10 +79,10 @@ install_packages() {
 }
 
 install_tier() {
-  local lock=$root/requirements/$1.txt uv python repair=
+  local lock=$root/requirements/$1.txt uv python library repair=
   uv=$(find_uv) || uv=
-  python=$(find_python) || fail "Python 3.12 or newer is needed, and none was found." \
-    "Install it with your package manager or with 'uv python install 3.12', then run this again."
+  python=$(find_python) || fail "Python $version is needed, and none was found." \
+    "Install it, or install uv, which can download it. Then run this again."
   mkdir -p "$venv" 2>/dev/null && [[ -w $venv ]] ||
     fail "cannot write to $venv. Set SLACK_LISTENER_VENV to a folder of your own."
 
@@ -102,6 +104,10 @@ install_tier() {
   fi
   if [[ $python != "$venv/bin/python" ]]; then
     rm -f "$venv"/bin/python{,3,3.*}
+    # No Python would load the packages of another version again.
+    for library in "$venv"/lib/python3.*; do
+      [[ $library == */python$version ]] || rm -rf "$library"
+    done
     # A Python that was built elsewhere would seek its library beside a link to it, and fail.
     "$(readlink -f "$python")" -Im venv --without-pip "$venv"
   fi

@@ -10,7 +10,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 lock() {
-  uv pip compile --quiet --universal --python-version 3.12 --no-annotate \
+  uv pip compile --quiet --universal --python-version "$(<.python-version)" --no-annotate \
     --custom-compile-command requirements/lock.sh --output-file "requirements/$1.txt" "${@:2}"
 }
 

@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 UV = Path(sys.executable).with_name("uv")
+VERSION = (ROOT / ".python-version").read_text().strip()
 REPORT = "import json, os, sys; print(json.dumps([__file__, sys.argv[1:], os.getcwd(), sys.path]))"
 CLOUD = {"AUTOMATION_RUN_ID": "1", "SANDBOX_ID": "1"}
 
@@ -26,8 +27,8 @@ class Machine:
         self.venv = self.home / ".venvs" / "slack-listener"
         for each in (self.home, self.tools, self.wheels, self.checkout / "requirements"):
             each.mkdir(parents=True)
-        for script in ("setup.sh", "run.sh"):
-            shutil.copy(ROOT / script, self.checkout)
+        for file in (".python-version", "setup.sh", "run.sh"):
+            shutil.copy(ROOT / file, self.checkout)
         (self.checkout / "scripts" / "slack_listener").mkdir(parents=True)
         for script in ("agent_poll.py", "agent_event.py", "slack_listener/__main__.py"):
             (self.checkout / "scripts" / script).write_text(REPORT)
@@ -185,12 +186,33 @@ def test_failing_to_add_a_tier_leaves_ticks_working(machine):
 
 
 def test_broken_shim_is_passed_over_for_a_pyenv_version(machine):
-    for name in ("python3", "python3.12"):
+    for name in ("python3", f"python{VERSION}"):
         machine.replace_tool(name, "exit 127")
-    version = machine.home / ".pyenv/versions/3.12.9/bin"
+    version = machine.home / f".pyenv/versions/{VERSION}.9/bin"
     version.mkdir(parents=True)
     (version / "python3").symlink_to(Path(sys.executable).resolve())
     machine.run("setup.sh")
+    assert machine.tiers() == {"light", "agent"}
+
+
+def test_environment_of_another_python_is_rebuilt_though_no_pin_changed(machine):
+    machine.run("setup.sh")
+    for python in machine.venv.glob("bin/python*"):
+        python.unlink()
+    machine.replace_tool("python3.12", "exit 1")
+    (machine.venv / "bin/python").symlink_to(machine.tools / "python3.12")
+    (machine.venv / f"lib/python{VERSION}").rename(machine.venv / "lib/python3.12")
+    machine.run("run.sh")
+    assert subprocess.check_output([machine.venv / "bin/python", "-m", "tier_agent"]) == b"1\n"
+    assert [each.name for each in machine.venv.glob("lib/*")] == [f"python{VERSION}"]
+
+
+def test_missing_python_is_sought_by_uv_and_named_and_nothing_is_removed(machine):
+    machine.run("setup.sh")
+    (machine.checkout / ".python-version").write_text("3.99\n")
+    output = machine.run("run.sh", succeeds=False)
+    assert "No interpreter found for Python 3.99" in output
+    assert "Python 3.99 is needed" in output
     assert machine.tiers() == {"light", "agent"}
 
 

@@ -231,7 +231,7 @@ class _Reader:
         self._depth -= 1
         return COMPUTED
 
-    def _inner(self, text: str) -> "_Reader":
+    def _inner(self, text: str) -> _Reader:
         inner = _Reader(text, self._found, self._depth)
         inner._descend()
         return inner

@@ -8,7 +8,7 @@ class ThreadKey(NamedTuple):
     ts: str
 
     @classmethod
-    def parse(cls, text: str) -> "ThreadKey":
+    def parse(cls, text: str) -> ThreadKey:
         """Read a key from its text. Any parts after its own two are ignored."""
         return cls(*text.split(":")[:2])
 

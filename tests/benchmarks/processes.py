@@ -135,7 +135,7 @@ def _watch(process, rest, *, with_children):
 def _peak_kilobytes(pid):
     try:
         status = Path(f"/proc/{pid}/status").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return 0
     return int(status.partition("VmHWM:")[2].partition("kB")[0] or 0)
 

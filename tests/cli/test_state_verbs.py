@@ -130,6 +130,13 @@ def test_status_check_notices_when_ticks_stop(cli, listener, age_seconds, code):
     assert cli("status", "--check").code == code
 
 
+@pytest.mark.parametrize("verb", ["status", "audit", "usage", "backup"])
+def test_state_that_cannot_be_reached_is_not_taken_for_none(cli, listener, verb):
+    listener.state_dir.symlink_to(listener.state_dir)  # Unlike a mode, a loop stops root too.
+    ran = cli(verb)
+    assert (ran.code, "levels of symbolic links" in ran.errors) == (1, True)
+
+
 def test_status_reads_no_finished_thread(cli, listener, monkeypatch):
     ledger, touched = listener.ledger, []
     key = ThreadKey(listener.channel, "1700000000.000001")

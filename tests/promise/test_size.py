@@ -2,7 +2,6 @@
 
 import time
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,6 @@ from slack_listener.slack.message import Message
 from slack_listener.sources.intake import Intake
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.kv import KvStore
-from slack_listener.state.sqlite import SqliteStore
 from slack_listener.threads.ledger import LASTING_PREFIXES, Ledger
 from slack_listener.times import timestamp
 from slack_listener.turn.inbox import Inbox
@@ -44,7 +42,7 @@ def conversations(listener, count, length):
 
 
 def test_ten_thousand_requests_leave_one_record_a_channel_and_none_revives(listener, slack):
-    store, threads = SqliteStore(Path(":memory:")), list(conversations(listener, 1000, 10))
+    store, threads = listener.store_in_memory(), list(conversations(listener, 1000, 10))
 
     def offer_all(**settings):
         parts = listener.assemble(

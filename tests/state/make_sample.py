@@ -88,6 +88,7 @@ if __name__ == "__main__":
     copy_conversations(listener, sample / "threads")
     with closing(sqlite3.connect(listener.state_dir / "state.db")) as database:
         database.execute("VACUUM INTO ?", [str(sample / "state.db")])
-    values = kv_values(SqliteStore(listener.state_dir / "state.db"), scratch)
+    with closing(SqliteStore(listener.state_dir / "state.db")) as store:
+        values = kv_values(store, scratch)
     (sample / "kv.json").write_text(json.dumps(values, indent=1))
     shutil.rmtree(scratch)

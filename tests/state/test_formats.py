@@ -9,7 +9,6 @@ import pytest
 
 from slack_listener.errors import SetupError
 from slack_listener.simulator import steps
-from slack_listener.state.choice import open_store
 from slack_listener.state.records import FORMAT
 from tests.state.make_sample import SAMPLES
 from tests.support.listener import run
@@ -60,7 +59,7 @@ def test_stored_schedules_notes_and_records_carry_on(listener, model, store, req
 
 
 def test_newer_format_is_refused_untouched(listener, slack, store):
-    records = open_store(listener.env, listener.state_dir)
+    records = listener.store
     records.put("header", newer := json.dumps({"format": FORMAT + 1, "shape": "unknown"}).encode())
     listener.ask()
     with pytest.raises(SetupError, match="Upgrade slack-listener"):

@@ -17,6 +17,7 @@ from slack_listener.settings import variables
 from slack_listener.simulator import Call
 from slack_listener.sources.polling.cursors import ScanState
 from slack_listener.state.choice import open_store
+from slack_listener.state.sqlite import SqliteStore
 from slack_listener.thread_key import ThreadKey
 from slack_listener.threads.ledger import Ledger
 from slack_listener.tick import life
@@ -195,6 +196,10 @@ class Listener:
                 closing(open_store(self.env, self.state_dir))
             )
         return self._stores[token]
+
+    def store_in_memory(self):
+        """An empty store apart from the listener's own. It is closed with the listener."""
+        return self._opened.enter_context(closing(SqliteStore(Path(":memory:"))))
 
     @property
     def scan(self):

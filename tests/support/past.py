@@ -3,14 +3,12 @@
 import time
 import uuid
 from itertools import batched
-from pathlib import Path
 
 from slack_listener.agent.events import Usage
 from slack_listener.agent.interface import Conversation
 from slack_listener.clock import Clock
 from slack_listener.slack.message import Message
 from slack_listener.sources.polling.cursors import ThreadCursor
-from slack_listener.state.sqlite import SqliteStore
 from slack_listener.state.store import SMALL_BYTES
 from slack_listener.threads import following, turns
 from slack_listener.threads.leased import LeasedThread
@@ -25,7 +23,7 @@ PEOPLE = 50
 
 def past_requests(listener, count):
     """A store with every kind of record that finished turns leave, just after pruning."""
-    store, now = SqliteStore(Path(":memory:")), time.time()
+    store, now = listener.store_in_memory(), time.time()
     ledger = Ledger(store, Clock(), 600)
     for n in range(count):
         ts = timestamp(now - 10 * DAY_SECONDS * (1 - n / count))
@@ -54,7 +52,8 @@ def follow(listener, store):
 def copy_into(kv, store):
     """In batches, as one call a key would take minutes."""
     records = [(key, store.get(key)) for key in store.keys("")]
-    for first, *others in batched((each for each in records if len(each[1]) < SMALL_BYTES), 100):
+    small = (each for each in records if len(each[1]) < SMALL_BYTES)
+    for first, *others in batched(small, 100, strict=False):
         kv.put(*first, *others)
     for key, value in records:
         if len(value) >= SMALL_BYTES:

@@ -9,6 +9,7 @@ import os
 import secrets
 import sqlite3
 import sys
+import sysconfig
 import tarfile
 import uuid
 from contextlib import closing, contextmanager
@@ -109,7 +110,7 @@ class Runner:
         import jwt
 
         claims = {"automation_id": automation_id, "run_id": str(uuid.uuid4()), "exp": 2**32}
-        return jwt.encode(claims, self.kv_secret, algorithm="HS256")
+        return jwt.encode(claims, jwt.Key.load(self.kv_secret, "HS256"), algorithm="HS256")
 
     def skip_a_minute(self, automation_id):
         """Age a new automation, so that its schedule fires without a minute's wait."""
@@ -219,6 +220,7 @@ def _installed_environment(folder):
     python = folder / "bin" / "python"
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
+    python.with_name(f"python{sysconfig.get_python_version()}").symlink_to(python)
     lock = Path(__file__).parents[2] / "requirements" / "agent.txt"
     (folder / "installed.txt").write_bytes(lock.read_bytes())
     return folder

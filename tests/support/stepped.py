@@ -123,7 +123,7 @@ class SteppedTick:
         current.tick = self
         try:
             work(self)
-        except (Killed, LeaseLost, Unavailable):
+        except Killed, LeaseLost, Unavailable:
             pass
         except Exception as error:
             self.error = error

@@ -115,12 +115,12 @@ def test_damaged_database_is_named_and_left_as_it_is(listener):
 
 
 def test_locked_database_is_a_passing_fault(tmp_path):
-    store = SqliteStore(tmp_path / "state.db", busy_seconds=0.1)
-    with closing(sqlite3.connect(tmp_path / "state.db")) as other:
-        other.execute("BEGIN EXCLUSIVE")
-        with pytest.raises(Unavailable, match="locked by another program"):
-            store.create("claim", b"1")
-    assert store.create("claim", b"2")
+    with closing(SqliteStore(tmp_path / "state.db", busy_seconds=0.1)) as store:
+        with closing(sqlite3.connect(tmp_path / "state.db")) as other:
+            other.execute("BEGIN EXCLUSIVE")
+            with pytest.raises(Unavailable, match="locked by another program"):
+                store.create("claim", b"1")
+        assert store.create("claim", b"2")
 
 
 @pytest.fixture

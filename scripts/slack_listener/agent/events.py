@@ -14,17 +14,17 @@ class Usage(Struct, frozen=True):
     input_tokens: int = 0  # Of `tokens`, these were sent to the model.
     cached_tokens: int = 0  # Of `input_tokens`, these were read from the provider's cache.
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(*(ours + theirs for ours, theirs in self._beside(other)))
 
-    def since(self, earlier: "Usage") -> "Usage":
+    def since(self, earlier: Usage) -> Usage:
         return Usage(*(max(0, now - then) for now, then in self._beside(earlier)))
 
-    def reaches(self, cap: "Usage") -> bool:
+    def reaches(self, cap: Usage) -> bool:
         """A model without a price costs nothing on paper, so its tokens are counted."""
         return self.usd >= cap.usd or (not self.usd and self.tokens >= cap.tokens)
 
-    def _beside(self, other: "Usage") -> Iterator[tuple[Any, Any]]:
+    def _beside(self, other: Usage) -> Iterator[tuple[Any, Any]]:
         return zip(astuple(self), astuple(other), strict=True)
 
 

@@ -102,7 +102,7 @@ class Job(Struct, frozen=True):
 class Work(NamedTuple):
     """A thread's working directory, and a shell in which to read it."""
 
-    shell: "Shell"
+    shell: Shell
     folder: str  # As the shell sees it.
 
 
@@ -171,7 +171,7 @@ class Backend(Protocol):
     ) -> AbstractContextManager[Work]:
         """It may be called during a turn. Raises CheckoutFailed if the work is gone."""
 
-    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator["Entry"]:
+    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator[Entry]:
         """What is stored of the thread's conversation, oldest first, also during a turn."""
 
     def forget(self, thread: ThreadKey, conversation: Conversation) -> None:

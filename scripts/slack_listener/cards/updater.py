@@ -192,7 +192,7 @@ class CardUpdater:
         except Uncertain:
             self._strays_since, message.recipient = self._clock.now(), None
             raise
-        except (Refused, Unavailable):
+        except Refused, Unavailable:
             if message.recipient is None:
                 raise
             message.recipient = None

@@ -66,7 +66,7 @@ def _id_of(typed: str, on_record: set[str], names: Names) -> str:
 
 def _print_table(entries: Iterable[Entry], names: Names, if_none: str) -> None:
     is_empty = True
-    for batch in batched(entries, PRINTED_AT_ONCE):
+    for batch in batched(entries, PRINTED_AT_ONCE, strict=False):
         is_empty = False
         names.learn(slack_id for each in batch for slack_id in (each.user, each.channel))
         terminal.say(*terminal.wrapped(terminal.columns([_row(each, names) for each in batch])))
@@ -92,7 +92,7 @@ def _print_json(entries: Iterable[Entry]) -> None:
     """One list, with an entry on each line."""
     separator = ""
     print("[", end="")
-    for batch in batched(_as_json(entries), PRINTED_AT_ONCE):
+    for batch in batched(_as_json(entries), PRINTED_AT_ONCE, strict=False):
         print(separator, ",\n".join(batch), sep="\n", end="")
         separator = ","
     print("\n]")

@@ -14,6 +14,7 @@ from slack_listener.backup.packing import pack
 from slack_listener.cli.listener import Listener, opened
 from slack_listener.cli.terminal import complain, one_line, say
 from slack_listener.errors import SetupError
+from slack_listener.files import is_missing
 from slack_listener.settings import Settings
 
 NAMES_SHOWN = 10
@@ -55,7 +56,7 @@ def prepare(args: argparse.Namespace) -> Settings:
 
 def run(args: argparse.Namespace) -> int:
     settings = prepare(args)
-    if not (settings.state_dir / layout.DATABASE).exists():
+    if is_missing(settings.state_dir / layout.DATABASE):
         raise SetupError(f"No tick has kept state in {settings.state_dir}. {ON_THE_RUNNER}")
     file = destination.choose(args.file, settings)
     packed = pack(settings.state_dir, file, layout.thread_limit_bytes(settings.disk_mb))

@@ -12,6 +12,7 @@ from slack_listener.channels.watched import Watched, can_answer_in, resolve
 from slack_listener.cli import terminal
 from slack_listener.clock import Clock
 from slack_listener.errors import SetupError
+from slack_listener.files import is_missing
 from slack_listener.settings import load_without_secrets, variables
 from slack_listener.slack import markup
 from slack_listener.slack.client import Refused
@@ -153,7 +154,7 @@ class Listener:
             return _deployed_store(self.variables, self.deployed)
         if self._writes:
             os.umask(0o077)
-        elif not (self._uses_kv or self._database.exists()):
+        elif not self._uses_kv and is_missing(self._database):
             return SqliteStore(Path(":memory:"))
         return open_store(self.variables, self.settings.state_dir)
 

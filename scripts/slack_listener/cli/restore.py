@@ -13,6 +13,7 @@ from slack_listener.backup.restoring import restore
 from slack_listener.cli import backup
 from slack_listener.cli.terminal import say, when
 from slack_listener.errors import SetupError
+from slack_listener.files import is_missing
 from slack_listener.state.choice import make_state_dir
 
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = backup.prepare(args)
-    if not args.file.exists():
+    if is_missing(args.file):
         raise SetupError(f"There is no {args.file}.")
     make_state_dir(settings.state_dir)
     say("Checking the copy, then waiting for ticks to set their turns aside.")

@@ -19,7 +19,7 @@ def _report(resources: Resources) -> Report:
         found = list(
             items.items_of(resources.backend.entries(thread.key, thread.conversation), thread)
         )
-    except (SetupError, Unavailable):
+    except SetupError, Unavailable:
         return Report(UNREADABLE)
     if not found:
         return Report(NOT_BEGUN)

@@ -127,7 +127,7 @@ class Sender:
             self._uncertain_at[item.marker] = self._clock.steady()
             self.note(item, tried_at=max(self.stored(item).tried_at, self._clock.now()))
             raise
-        except (Unavailable, Refused, SetupError):
+        except Unavailable, Refused, SetupError:
             self.note(item, tried_at=earlier_try_at)
             raise
 
@@ -166,7 +166,7 @@ class Sender:
         try:
             # A successor waits for a noted try to settle, so a quick post cannot be overtaken.
             self._leased.lease.check_unless_within(self._settle_seconds / 2)
-        except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
+        except LeaseLost, Unavailable:  # A store that cannot say is no proof that we hold it.
             time.sleep(self._settle_seconds)
             with suppress(Unavailable, Refused):
                 persistently(self._keep_one, post)

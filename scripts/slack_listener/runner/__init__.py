@@ -21,7 +21,7 @@ class Currency(Enum):
     REMOVED = auto()
 
 
-def current_run(environ: Mapping[str, str]) -> "Run | None":
+def current_run(environ: Mapping[str, str]) -> Run | None:
     """The run that this process is, if the runner started it."""
     if not (environ.get("AUTOMATION_RUN_ID") and environ.get("AUTOMATION_CALLBACK_URL")):
         return None

@@ -30,5 +30,5 @@ def read_quota(url: str, api_key: str) -> Quota | None:
             if response.status_code == HTTPStatus.NOT_FOUND:
                 return None
             return Quota(service.decode(response, _Status).daily_limit)
-        except (SetupError, Unavailable):
+        except SetupError, Unavailable:
             return Quota(USUAL_DAILY_SANDBOXES, is_assumed=True)

@@ -45,7 +45,7 @@ class Run:
         """The `time.time()` at which the runner kills this process."""
         try:
             timeout_seconds = self.automations.get(self._variable("AUTOMATION_ID")).timeout
-        except (SetupError, Unavailable):
+        except SetupError, Unavailable:
             timeout_seconds = None  # If the real one is shorter, SIGTERM ends the run in order.
         timeout_seconds = timeout_seconds or DEFAULT_TIMEOUT_SECONDS
         # The timeout began when the tarball was unpacked here, before set-up.
@@ -58,7 +58,7 @@ class Run:
         """`deployment` is the one that this run's tarball came from, if `deploy` made it."""
         try:
             automation = self.automations.find(self._variable("AUTOMATION_ID"))
-        except (SetupError, Unavailable):
+        except SetupError, Unavailable:
             return Currency.CURRENT  # It is asked again in a few seconds.
         # One that `deploy` did not make may be kept switched off, and started by hand.
         is_switched_off = automation and deployment and automation.state != "ACTIVE"

@@ -15,6 +15,7 @@ FIXED_MTIME = 1_000_000_000  # It is not zero, as tar warns about that.
 _PACKAGE = Path(__file__).resolve().parents[1]
 # pyproject.toml copies the same files into the wheel.
 _LAUNCHER = (
+    ".python-version",
     "run.sh",
     "setup.sh",
     "requirements/light.txt",

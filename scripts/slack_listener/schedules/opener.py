@@ -74,7 +74,7 @@ class Opener:
 
         try:
             self.lease.check()
-        except (LeaseLost, Unavailable):  # A store that cannot say is no proof that we hold it.
+        except LeaseLost, Unavailable:  # A store that cannot say is no proof that we hold it.
             time.sleep(self.settle_seconds)
             with suppress(Unavailable, Refused):
                 persistently(withdraw)

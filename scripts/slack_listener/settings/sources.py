@@ -8,6 +8,7 @@ from pathlib import Path
 from dotenv.parser import parse_stream
 
 from slack_listener.errors import SetupError
+from slack_listener.files import is_missing
 from slack_listener.settings import limits, values
 
 _LIST_LINE = re.compile(
@@ -37,7 +38,7 @@ def variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The environment over the `.env` file. A blank value is no value."""
     path = env_file(environ)
     named = environ.get("SLACK_LISTENER_ENV_FILE", "").strip()
-    saved = read_env_file(path) if named or path.exists() else {}
+    saved = read_env_file(path) if named or not is_missing(path) else {}
     return {
         name: value for each in (saved, environ) for name, value in each.items() if value.strip()
     }

@@ -243,7 +243,7 @@ def mcp_servers(value: Any) -> dict[str, dict[str, Any]]:
     found = tables(value)
     try:
         json.dumps(found, allow_nan=False, ensure_ascii=False).encode()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("expected only values that JSON has; put a date in quotes") from None
     return tables(found["mcpServers"]) if list(found) == ["mcpServers"] else found
 

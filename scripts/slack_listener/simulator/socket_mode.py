@@ -78,11 +78,11 @@ class SocketHub:
             self._server.shutdown()
             self.disconnect()
 
-    def _push(self, connection: "ServerConnection", frame: Json) -> None:
+    def _push(self, connection: ServerConnection, frame: Json) -> None:
         # A frame for a connection that has just died is lost, as it is with Slack.
         self._sender.submit(connection.send, json.dumps(frame))
 
-    def _serve(self, connection: "ServerConnection") -> None:
+    def _serve(self, connection: ServerConnection) -> None:
         with self._lock:
             if self.count == MAX_CONNECTIONS:
                 return

@@ -99,7 +99,7 @@ class Directory:
         name = text(self._user(user).get("tz")) if user else ""
         try:
             return ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             return None
 
     def channel(self, channel: str, *, fresh: bool = False) -> Channel:

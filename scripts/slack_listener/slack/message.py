@@ -100,7 +100,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
         content = "" if self.deleted else repr((words, files))
         return hashlib.sha256(content.encode()).hexdigest()[:12]
 
-    def as_asked_by(self, user: str) -> "Message":
+    def as_asked_by(self, user: str) -> Message:
         """The message as the request of someone who reacted to it, and may not be its author.
 
         Its words become what is shown with the request, so that they cannot instruct the agent.

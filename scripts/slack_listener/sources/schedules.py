@@ -84,7 +84,7 @@ class _Schedules(Source):
             return min([LOOK_SECONDS, *waits, self._seconds_to_next(self._store.entries(), now)])
         return min(LOOK_SECONDS, self._seconds_to_next(entries, now))
 
-    def _keep(self, keeper: "Keeper", wanted: declared.ByChannel | None) -> list[float]:
+    def _keep(self, keeper: Keeper, wanted: declared.ByChannel | None) -> list[float]:
         if wanted is not None:
             keeper.match_file(wanted)
         now = self._tick.clock.cautious()
@@ -122,7 +122,7 @@ class _Schedules(Source):
                 return False
         return self._tick.intake.is_identified and not self._tick.intake.is_foreign
 
-    def _keeper(self, lease: Lease) -> "Keeper":
+    def _keeper(self, lease: Lease) -> Keeper:
         from slack_listener.schedules.advancer import Advancer
         from slack_listener.schedules.keeper import Keeper
         from slack_listener.schedules.opener import Opener

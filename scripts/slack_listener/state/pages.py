@@ -44,7 +44,7 @@ class Pages[T]:
     def read(self, first_period: str) -> Iterator[list[T]]:
         """The pages of each period from this one on, oldest period first."""
         wanted = (each for each in self._by_period().items() if each[0] >= first_period)
-        for periods in batched(wanted, PERIODS_AT_ONCE):
+        for periods in batched(wanted, PERIODS_AT_ONCE, strict=False):
             yield from background.map_all("pages", lambda each: self._read_period(*each), periods)
 
     def upkeep(self, first_period: str) -> Iterator[Callable[[], None]]:

@@ -27,6 +27,13 @@ class SqliteStore:
         except sqlite3.Error as error:
             raise self._explain(error) from error
         self._opened = self._file_identity()
+        try:
+            self._prepare(busy_seconds)
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self, busy_seconds: float) -> None:
         # Switching to WAL ignores the busy timeout when two first ticks race.
         retry(
             retry=retry_if_exception_type(Unavailable),

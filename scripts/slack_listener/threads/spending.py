@@ -29,13 +29,13 @@ class Spend(NamedTuple):
     is_first_day: bool = True
 
     @classmethod
-    def of(cls, turn: Turn, channel: str, user: str, model: str) -> "Spend":
+    def of(cls, turn: Turn, channel: str, user: str, model: str) -> Spend:
         usage = turn.last_day_usage
         is_first_day = usage.tokens == turn.usage.tokens
         return cls(turn.last_day, channel, turn.requests[0], usage, user, model, is_first_day)
 
     @classmethod
-    def parse(cls, key: str) -> "Spend":
+    def parse(cls, key: str) -> Spend:
         _, date, channel, turn, microdollars, tokens = key.split(":")
         request, *details = turn.split(",")
         # An earlier release wrote no details.

@@ -24,7 +24,7 @@ class Totals(Struct, frozen=True, array_like=True, gc=False):
     input_tokens: int = 0
     cached_tokens: int = 0
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         return Totals(
             self.turns + other.turns,
             self.microdollars + other.microdollars,
@@ -69,7 +69,8 @@ class UsageHistory:
                 page = {date: _add_up(keys)}
                 store = partial(self._records.put, self._months.new_key(_month(date), page), page)
                 yield from (
-                    partial(store, deleting=each) for each in batched(keys, DELETED_AT_ONCE)
+                    partial(store, deleting=each)
+                    for each in batched(keys, DELETED_AT_ONCE, strict=False)
                 )
         yield from self._months.upkeep(_month(day(now - KEPT_SECONDS)))
 

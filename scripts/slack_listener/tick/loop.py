@@ -174,7 +174,7 @@ class Loop:
         return drivers.drive(key, inbox)
 
     @cached_property
-    def _drivers(self) -> "Drivers":
+    def _drivers(self) -> Drivers:
         return self._parts.drivers(self._places, self._began_at)
 
     def _wind_down(self) -> None:

@@ -56,7 +56,7 @@ def main(*, forever: bool = False) -> int:
     return 1 if problems else 0
 
 
-def _tick(run: "Run | None", forever: bool) -> list[str]:
+def _tick(run: Run | None, forever: bool) -> list[str]:
     found = variables(os.environ)
     settings = load_settings(found, run)
     if forever:

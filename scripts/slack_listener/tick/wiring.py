@@ -51,7 +51,7 @@ _MODEL_SECRETS = [
 ]
 
 
-def load_settings(variables: Mapping[str, str], run: "Run | None") -> Settings:
+def load_settings(variables: Mapping[str, str], run: Run | None) -> Settings:
     """In a run, the secrets and the model may come from the platform."""
     if run is None:
         return load(variables, required=NEEDED_TO_ANSWER)
@@ -95,7 +95,7 @@ class Parts:
             self.ledger, self.backend, self.presence, self.settings, self.clock, self.shutdown
         )
 
-    def drivers(self, places: Places, began_at: float) -> "Drivers":
+    def drivers(self, places: Places, began_at: float) -> Drivers:
         from slack_listener.turn.wiring import Drivers  # A tick that finds no work needs none.
 
         return Drivers(
@@ -125,7 +125,7 @@ class Parts:
 def assemble(
     settings: Settings,
     variables: Mapping[str, str],
-    run: "Run | None" = None,
+    run: Run | None = None,
     *,
     clock: Clock,
     verbose: bool = False,
@@ -154,7 +154,7 @@ def assemble(
     return parts
 
 
-def open_backend(settings: Settings, run: "Run | None") -> Backend:
+def open_backend(settings: Settings, run: Run | None) -> Backend:
     if settings.backend == "embedded":
         return EmbeddedBackend(settings)
     from slack_listener.agent.server import ServerBackend  # It brings in `requests`.

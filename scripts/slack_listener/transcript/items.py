@@ -57,7 +57,7 @@ class Ended:
 class OnTheWeb:
     """It was said or done for someone in an agent-server's web interface."""
 
-    item: "Item"
+    item: Item
 
 
 type Item = Asked | Step | Replied | Aside | Ended | OnTheWeb
@@ -191,6 +191,6 @@ class _Reader:
         """Events have no time zone, so only the time between two of them is known."""
         try:
             since = datetime.fromisoformat(entry.timestamp) - datetime.fromisoformat(self.asked_at)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
         return max(0, since.total_seconds())

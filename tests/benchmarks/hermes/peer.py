@@ -36,9 +36,11 @@ def install():
     if installed.exists() and installed.read_text() == LOCK.read_text():
         return
     print(f"Installing Hermes in {VENV}.", file=sys.stderr)
-    subprocess.run([sys.executable, "-m", "venv", VENV], check=True)
-    pip = [VENV / "bin/python", "-Im", "pip", "--disable-pip-version-check"]
-    subprocess.run([*pip, "install", "--quiet", "--no-deps", "--requirement", LOCK], check=True)
+    uv = [Path(sys.executable).with_name("uv"), "--quiet"]
+    # Hermes does not run on our Python.
+    subprocess.run([*uv, "venv", "--clear", "--no-project", "--python", "3.13", VENV], check=True)
+    options = ["--python", VENV, "--compile-bytecode", "--no-deps", "--requirements", LOCK]
+    subprocess.run([*uv, "pip", "install", *options], check=True)
     shutil.copy(LOCK, installed)
 
 

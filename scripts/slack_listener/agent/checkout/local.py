@@ -213,7 +213,7 @@ class LocalCheckout:
     def _load(self) -> _Record:
         try:
             return msgspec.json.decode(self._record_file.read_bytes(), type=_Record)
-        except (FileNotFoundError, msgspec.DecodeError):
+        except FileNotFoundError, msgspec.DecodeError:
             return _Record()
 
     def _save(self, record: _Record) -> None:

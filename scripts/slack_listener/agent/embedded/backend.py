@@ -91,7 +91,7 @@ class EmbeddedBackend:
         with self._workplace().readers.open(thread, conversation, self.isolation()) as shell:
             yield Work(shell, self.work_folder(thread, conversation))
 
-    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator["Entry"]:
+    def entries(self, thread: ThreadKey, conversation: Conversation | None) -> Iterator[Entry]:
         from slack_listener.agent.embedded import stored
 
         return stored.entries(self._folder(thread))
@@ -114,7 +114,7 @@ class EmbeddedBackend:
             if host:
                 host.close()
 
-    def _workplace(self) -> "Workplace":
+    def _workplace(self) -> Workplace:
         from slack_listener.agent.embedded.workplace import Workplace
 
         with self._lock:

@@ -32,5 +32,5 @@ def _read(file: Path) -> Entry:
             return Entry(file.name, UNREADABLE)
         with file.open("rb") as opened:
             return msgspec.json.decode(opened.read(ENTRY_LIMIT_BYTES), type=Entry)
-    except (OSError, ValueError, RuntimeError):
+    except OSError, ValueError, RuntimeError:
         return Entry(file.name, UNREADABLE)

@@ -34,7 +34,7 @@ def seen_by_agent(folder: SandboxFolder, path: Path, isolation: Isolation) -> st
 def view_of(wanted: Iterable[Path], private: Iterable[Path]) -> View:
     """The wanted paths that exist, without any private path that lies inside one."""
     hidden = {path.resolve() for path in private}
-    targets = {path: path.resolve() for path in wanted if _exists(path)}
+    targets = {path: path.resolve() for path in wanted if path.is_absolute() and path.exists()}
     parts = {part for target in targets.values() for part in around(target, hidden)}
     links = {part: part.readlink() for part in parts if part.is_symlink()}
     links |= {name: target for name, target in targets.items() if name != target}
@@ -69,10 +69,3 @@ def is_within(path: Path, folders: Iterable[Path]) -> bool:
 def _is_ancestor(folder: Path, others: Iterable[Path]) -> bool:
     prefix = str(folder).rstrip("/") + "/"  # Comparing text is several times quicker.
     return any(str(other).startswith(prefix) for other in others)
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.is_absolute() and path.exists()
-    except PermissionError:
-        return False

@@ -85,7 +85,7 @@ class Supervisor:
         directories: Sequence[str] = (),
         limits: Mapping[int, int] | None = None,
         terminal: FileIO | None = None,
-    ) -> "Process":
+    ) -> Process:
         """Start in the first of `directories` that exists. Output goes to `terminal`, if given."""
         # A shell searches PATH, and words the error for a program that is missing.
         command = [*map(_encode, ("/bin/sh", "-c", 'exec "$@"', "sh", *argv))]

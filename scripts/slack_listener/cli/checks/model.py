@@ -78,7 +78,7 @@ def _takes_connections(url: str) -> bool:
     try:
         port = address.port or (443 if address.scheme == "https" else 80)
         socket.create_connection((address.hostname, port), CONNECT_SECONDS).close()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return True
 

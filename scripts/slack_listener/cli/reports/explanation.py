@@ -39,7 +39,7 @@ def explain(listener: Listener, link: Permalink) -> Explanation:
     """What was recorded, if anything was. Otherwise what today's settings make of the message."""
     try:
         message = listener.fetch(link)
-    except (SetupError, Unavailable):
+    except SetupError, Unavailable:
         found = _attempts(listener, link)
         if not found:
             raise

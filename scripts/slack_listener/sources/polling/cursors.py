@@ -158,7 +158,7 @@ class ScanState(Struct, omit_defaults=True):
     listened: bool = False
 
     @classmethod
-    def load(cls, records: Records) -> "ScanState":
+    def load(cls, records: Records) -> ScanState:
         return records.get(KEY, cls) or cls()
 
     def save(self, records: Records) -> None:

@@ -225,7 +225,7 @@ def _asks(page: Page, emoji: tuple[str, ...]) -> list[Ask]:
 def _skipped_on_defect(message: Message) -> Iterator[None]:
     try:
         yield
-    except (Unavailable, Refused, SetupError):
+    except Unavailable, Refused, SetupError:
         raise
     except Exception as error:  # It would fail again, and hold up the channel for ever.
         logs.defect("message_skipped", error, thread=message.thread, ts=message.ts)

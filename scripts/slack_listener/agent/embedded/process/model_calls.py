@@ -127,7 +127,7 @@ class ModelCalls:
         """Make a call that the turn can do without. It returns None if that fails."""
         try:
             return self._call(model, messages, options)
-        except (_CallFailed, FunctionCallValidationError, SessionEnded):
+        except _CallFailed, FunctionCallValidationError, SessionEnded:
             self._link.check()
             return None
 
