@@ -19,7 +19,7 @@ def test_help_names_every_verb_and_each_has_its_own(cli):
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        (["stats"], "invalid choice"),
+        (["stats"], "maybe you meant 'status'"),
         (["explain", "C0123"], "Copy link"),
         (["--dry-run", "--since", "24"], "with its unit"),
         (["--dry-run", "--since", "2 moons"], "with its unit"),
