@@ -79,7 +79,7 @@ install_packages() {
 }
 
 install_tier() {
-  local lock=$root/requirements/$1.txt uv python library repair=
+  local lock=$root/requirements/$1.txt uv python repair=
   uv=$(find_uv) || uv=
   python=$(find_python) || fail "Python $version is needed, and none was found." \
     "Install it, or install uv, which can download it. Then run this again."
@@ -103,11 +103,8 @@ install_tier() {
     cp "$lock" "$unfinished"
   fi
   if [[ $python != "$venv/bin/python" ]]; then
+    # Another Python's packages stay, as a tick from before the upgrade may be using them.
     rm -f "$venv"/bin/python{,3,3.*}
-    # No Python would load the packages of another version again.
-    for library in "$venv"/lib/python3.*; do
-      [[ $library == */python$version ]] || rm -rf "$library"
-    done
     # A Python that was built elsewhere would seek its library beside a link to it, and fail.
     "$(readlink -f "$python")" -Im venv --without-pip "$venv"
   fi

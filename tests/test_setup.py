@@ -204,7 +204,8 @@ def test_environment_of_another_python_is_rebuilt_though_no_pin_changed(machine)
     (machine.venv / f"lib/python{VERSION}").rename(machine.venv / "lib/python3.12")
     machine.run("run.sh")
     assert subprocess.check_output([machine.venv / "bin/python", "-m", "tier_agent"]) == b"1\n"
-    assert [each.name for each in machine.venv.glob("lib/*")] == [f"python{VERSION}"]
+    in_use_by_an_older_tick = machine.venv / "lib/python3.12/site-packages/tier_agent.py"
+    assert in_use_by_an_older_tick.exists()
 
 
 def test_missing_python_is_sought_by_uv_and_named_and_nothing_is_removed(machine):
