@@ -1,5 +1,6 @@
 """Starting, awaiting and stopping real servers on loopback."""
 
+import atexit
 import socket
 import subprocess
 import time
@@ -9,8 +10,15 @@ import requests
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that refuses connections, and that only a server which names it can get.
+
+    A port that was merely found free could go to another test while its server is starting.
+    """
+    holder = socket.socket()
+    atexit.register(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def wait_until(probe, what, seconds=150):
