@@ -4,7 +4,7 @@ import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
-from tests.support.kill_matrix.trial import LEASE_SECONDS, play
+from tests.support.kill_matrix.trial import LEASE_SECONDS, MuteTerminal, play
 
 SIDE_BY_SIDE = 10  # A trial mostly waits.
 TRIES = 3
@@ -44,9 +44,17 @@ class Matrix:
     def _play(self, scenario, boundary=None, attempt=1):
         """Each further attempt is slower, and so makes more of the writes that come on a timer."""
         name = "-".join(map(str, (*(boundary or ["rehearsal"]), attempt))).replace(" ", "-")
+        folder = self._folder / scenario.__name__ / name
+        try:
+            return self._play_in(folder, scenario, boundary, attempt)
+        except MuteTerminal:
+            print(f"Played again after a mute terminal: {scenario.__name__}, {boundary}")
+            return self._play_in(folder / "again", scenario, boundary, attempt)
+
+    def _play_in(self, folder, scenario, boundary, attempt):
         return play(
             scenario,
-            self._folder / scenario.__name__ / name,
+            folder,
             self._host,
             self._new_kv(),
             boundary,

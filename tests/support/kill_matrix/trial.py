@@ -4,6 +4,7 @@ import shlex
 import sys
 import threading
 import time
+import uuid
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -25,9 +26,14 @@ MOST_TICKS = 6
 TICK_SECONDS = 150
 ANSWER = "The answer."
 SERVER_LINK = "\n\n[Open the conversation]"
+NO_OUTPUT = "The command has no new output after 30 seconds"
 SLACK_WRITES = ("chat.", "reactions.add", "reactions.remove", "files.", "upload")
 # These recur for as long as a turn lasts, so only the first of each is a boundary.
 PERIODIC = ("put lease", "put scan lease", "chat.appendStream")
+
+
+class MuteTerminal(Exception):
+    """The agent-server's own terminal swallowed the command, so the trial shows nothing."""
 
 
 class Boundary(NamedTuple):
@@ -52,6 +58,7 @@ class Trial:
         self.is_armed = True
         self.runs = 0  # Of the agent's command.
         self.command = ""
+        self.command_path = f"/{uuid.uuid4()}"
         self.tick = None
         self._host = host
         self._breaks = breaks
@@ -78,7 +85,9 @@ class Trial:
         kind = "scan lease" if key.startswith("lease:scan") else key.partition(":")[0]
         return None if operation == "read" else self._cross(phase, f"{operation} {kind}")
 
-    def on_command(self, _):
+    def on_command(self, call):
+        if call.path != self.command_path:  # It was meant for this port's previous owner.
+            return None
         if self._cross("before", "command"):
             return None
         self.runs += 1
@@ -173,7 +182,7 @@ def _new_trial(folder, host, kv, target, breaks, settings):
         if kv:
             listener.env |= stack.enter_context(kv_proxy(*kv, trial.on_store))
         url = stack.enter_context(http_server(trial.on_command))
-        visit = f"import urllib.request as web; web.urlopen('{url}')"
+        visit = f"import urllib.request as web; web.urlopen('{url}{trial.command_path}')"
         trial.command = shlex.join([sys.executable, "-ISc", visit])
         yield trial
 
@@ -182,7 +191,13 @@ def play(scenario, folder, host, kv=None, target=None, breaks=(), model_seconds=
     """Raises AssertionError if the promise was broken."""
     with _new_trial(folder, host, kv, target, breaks, settings) as trial:
         trial.listener.model.hooks.append(partial(_take_time, trial, model_seconds))
-        ts = scenario(trial)
+        try:
+            ts = scenario(trial)
+        except AssertionError as failure:
+            results = [each for prompt in trial.listener.model.prompts for each in prompt.results]
+            if trial.is_on_server and any(NO_OUTPUT in each for each in results):
+                raise MuteTerminal from failure
+            raise
         _expect_nothing_left(trial.listener, ts)
         if trial.is_on_server:
             _forget_conversations(trial.listener)
